@@ -1,0 +1,41 @@
+"""Leak-proof Spark ML training pipelines from one YAML file.
+
+The names below load on first use, so that parsing a DAG or asking for `--help` imports no Spark.
+"""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from asofml.api import asof_join, build_features, start_spark, window_aggregate
+    from asofml.errors import AsofmlError, GateError, InputError
+    from asofml.task.load import load_task
+    from asofml.task.task import Task
+
+__all__ = [
+    "AsofmlError",
+    "GateError",
+    "InputError",
+    "Task",
+    "asof_join",
+    "build_features",
+    "load_task",
+    "start_spark",
+    "window_aggregate",
+]
+
+_HOMES = {"Task": "task.task", "load_task": "task.load"} | dict.fromkeys(
+    ("AsofmlError", "GateError", "InputError"), "errors"
+)
+
+# The libraries' telemetry is on unless these are set before they are imported.
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
+os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'asofml' has no attribute '{name}'")
+    return getattr(import_module(f"asofml.{_HOMES.get(name, 'api')}"), name)

@@ -1,0 +1,1 @@
+"""The validated task file. Nothing here starts a JVM or imports a heavy library."""

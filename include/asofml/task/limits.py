@@ -1,0 +1,14 @@
+"""Bounds on what a task may ask for. Each is far above real use and keeps the driver small."""
+
+FILE_BYTES = 1_000_000
+YAML_VALUES = 100_000
+YAML_DEPTH = 30
+FEATURES = 2_000
+CANDIDATES = 500
+FOLDS = 20
+LABEL_TIMES = 100_000
+GENERATED_LABELS = 2_000_000_000
+CLASSES = 100
+ONE_HOT_VALUES = 10_000
+SLICE_VALUES = 200
+DURATION_DAYS = 73_000

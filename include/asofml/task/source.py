@@ -1,0 +1,135 @@
+"""`sources.NAME`: where rows are, how to read them, and when they are known."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from asofml.task.section import Names, Renames, Scalar, Section, Text, WrongKeyError, as_list
+from asofml.task.times import ZERO, Duration, PositiveDuration
+
+
+def _as_markers(value: object) -> object:
+    return {name: as_list(each) for name, each in value.items()} if isinstance(value, dict) else {"*": as_list(value)}
+
+
+Markers = Annotated[
+    dict[str, list[Scalar]],
+    BeforeValidator(_as_markers, json_schema_input_type=list[Scalar] | dict[str, list[Scalar] | Scalar] | Scalar),
+]
+
+
+class Jdbc(Section):
+    url: str
+    table: str | None = None
+    query: str | None = None
+    user: str | None = None
+    password: str | None = Field(None, repr=False)
+    """Always `${VARIABLE}`."""
+    driver: str | None = None
+    partition_column: str | None = None
+    """A number or time column whose range is read in `partitions` parts at once."""
+    partitions: int = Field(8, ge=1, le=1000)
+
+    @model_validator(mode="after")
+    def _one_relation(self) -> Self:
+        if len(self.given("table", "query")) != 1:
+            raise ValueError("give exactly one of `table` and `query`.")
+        return self
+
+
+class Join(Section):
+    source: str
+    keys: Renames = Field(min_length=1)
+    """A list, or {column here: column there}."""
+    columns: Renames = Field(min_length=1)
+    """A list, or {new name: column there}."""
+
+
+class Expectation(Section):
+    type: str
+    kwargs: dict[str, Any] = {}
+
+    @property
+    def columns(self) -> list[str]:
+        named = [self.kwargs[key] for key in ("column", "column_A", "column_B") if key in self.kwargs]
+        return [str(name) for name in (*named, *self.kwargs.get("column_list", []))]
+
+
+class Source(Section):
+    path: str | None = None
+    """A file, folder or glob, relative to the task file."""
+    table: str | None = None
+    """A table in Spark's catalog."""
+    jdbc: Jdbc | None = None
+    format: str | None = None
+    """csv, parquet, json, orc or any Spark format. The default follows the extension."""
+    options: dict[str, Text] = Field({}, repr=False)
+    """Passed to Spark's reader. They override what is detected."""
+    names: Names = []
+    """Column names for a file with no header."""
+    decimal: Literal[".", ","] | None = None
+    formats: dict[str, str] = {}
+    """{column: Spark date pattern, epoch_seconds, epoch_millis or epoch_micros}."""
+    missing: Markers = {}
+    """Values that mean null: a list, or {column: list}."""
+    types: dict[str, str] = {}
+    """{column: Spark type}."""
+    join: list[Join] = []
+    derive: dict[str, Text] = {}
+    """{new column: expression}, in order."""
+    where: Text | None = None
+    time: str | None = None
+    """The column that says when a row's event happened."""
+    known_at: str | None = None
+    """The column that says when a row could first be read."""
+    delay: Duration = ZERO
+    """Added to the moment at which a row is known."""
+    revision_key: Names = []
+    """Rows that share these columns are versions of one row."""
+    order_by: Names = []
+    """Settles ties: the greatest wins."""
+    valid_from: str | None = None
+    valid_to: str | None = None
+    static: bool = False
+    """A promise that the source never changes."""
+    freshness: PositiveDuration | None = None
+    """The run stops if the newest row was known longer than this before the cutoff."""
+    expect: list[Expectation] = []
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if len(self.given("path", "table", "jdbc")) > 1 or not self.given("path", "table", "jdbc", "format"):
+            raise ValueError("say where the rows are with exactly one of `path`, `table` and `jdbc`.")
+        if self.static:
+            clock = ("time", "known_at", "delay", "revision_key", "valid_from", "valid_to", "freshness")
+            self.refuse(clock, "A static source has no clock.")
+        if self.given("valid_from", "valid_to"):
+            self.require(("valid_from", "valid_to"), "An SCD2 source needs both ends of its periods.")
+            self.refuse(("time", "revision_key"), "An SCD2 source is timed by its periods.")
+        if self.revision_key:
+            self.require(["known_at"], "Versions of a row are ordered by when each was known.")
+        if not self.clock:
+            self.refuse(("delay", "freshness"), "The source has no `time` or `known_at` to count from.")
+        for name in self.derive:
+            if name.startswith("__"):
+                raise WrongKeyError(("derive", name), "names that start with __ are reserved. Choose another.")
+        return self
+
+    @property
+    def event(self) -> str | None:
+        """The column that places a row in time."""
+        return self.time or self.valid_from
+
+    @property
+    def clock(self) -> str | None:
+        """The column from which a row's `known_at` is computed."""
+        return self.known_at or self.event
+
+    @property
+    def time_columns(self) -> list[str]:
+        return list(dict.fromkeys(name for name in (self.event, self.known_at, self.valid_to) if name))
+
+    @property
+    def keeps_history(self) -> bool:
+        """Whether a row that `where` rejects can still end the life of another row."""
+        return bool(self.revision_key or (self.valid_from and self.known_at))
