@@ -1,0 +1,212 @@
+"""A run's folder, and how a stage publishes into it.
+
+A stage writes into a folder of its own attempt, and then one small manifest that lists the files. Only the
+manifest makes the output exist, so nothing depends on renaming a folder.
+"""
+
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from pydantic import ValidationError
+from pyspark.sql import DataFrame, SparkSession
+
+from asofml.errors import AsofmlError
+from asofml.runs.environment import home
+from asofml.runs.progress import heartbeat, say
+from asofml.runs.records import (
+    Evaluated,
+    Failure,
+    Featured,
+    Fitted,
+    Gate,
+    Ingested,
+    Labelled,
+    Predicted,
+    Registered,
+    Result,
+    Start,
+    Stored,
+)
+from asofml.runs.session import semantics
+from asofml.runs.storage import Storage
+from asofml.sql.failures import first_line, input_errors
+from asofml.task.load import parse_task
+from asofml.task.origin import redact
+from asofml.task.task import Task
+
+STAGES: tuple[type[Result], ...] = (Ingested, Labelled, Featured, Fitted, Evaluated, Registered)
+_FOLLOWS = dict(zip(STAGES[1:], STAGES, strict=False)) | {Predicted: Featured}
+R = TypeVar("R", bound=Result)
+
+
+class Manifest(Stored, Generic[R]):
+    attempt: str
+    after: str | None
+    """The attempt of the previous stage that this one read."""
+    files: dict[str, int]
+    gates: list[Gate]
+    seconds: float
+    result: R
+
+
+class Run:
+    def __init__(self, storage: Storage, folder: str, task: Task, cutoff: datetime) -> None:
+        self.storage, self.folder, self.cutoff = storage, folder, cutoff
+        self.spark = storage.spark
+        self.home = home()
+        self._task = task
+        self._verified: set[str] = set()
+
+    @classmethod
+    def begin(cls, spark: SparkSession, task: Task, cutoff: datetime, name: str | None = None) -> "Run":
+        """Starts a run, or starts a named one again."""
+        name = name or f"{cutoff:%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:8]}"
+        run = cls(Storage(spark), run_folder(task.name, name), task, cutoff)
+        start = Start(task_file=str(task.origin.file), task_text=task.origin.text, cutoff=cutoff)
+        run.storage.delete(run.folder)
+        run.storage.write(run.path("run.json"), start.model_dump_json(indent=1))
+        return run
+
+    @classmethod
+    def open(cls, spark: SparkSession, folder: str, *, need_variables: bool = True) -> "Run":
+        """A run that has begun, with the task as it was then."""
+        storage = Storage(spark)
+        if not storage.exists(f"{folder}/run.json"):
+            raise AsofmlError(f"No run has begun in {folder}. Run it again from its ingest stage.")
+        start = Start.model_validate_json(storage.read(f"{folder}/run.json"))
+        task = parse_task(start.task_text, Path(start.task_file), need_variables=need_variables)
+        return cls(storage, folder, task, start.cutoff)
+
+    @property
+    def task(self) -> Task:
+        """Once the run has read its sources, each `columns: "*"` is spelt out."""
+        if any(group.takes_all for group in self._task.features.values()) and (ingested := self.manifest(Ingested)):
+            self._task = self._task.with_columns(ingested.result.plan.all_columns)
+        return self._task
+
+    def path(self, name: str) -> str:
+        return f"{self.folder}/{name}"
+
+    def manifest(self, kind: type[R]) -> Manifest[R] | None:
+        path = self.path(f"{kind.stage}.json")
+        if not self.storage.exists(path):
+            return None
+        try:
+            return Manifest[kind].model_validate_json(self.storage.read(path))  # type: ignore[valid-type]
+        except ValidationError:
+            raise AsofmlError(f"{path} is damaged or from a newer asofml. Run that stage again.") from None
+
+    def published(self, kind: type[R]) -> Manifest[R]:
+        """A stage's manifest, refused unless its files are all there and it followed the current previous stage."""
+        manifest = self.manifest(kind)
+        again = f"Run the {kind.stage} stage again."
+        if manifest is None:
+            raise AsofmlError(f"The {kind.stage} stage of {self.folder} has published nothing. {again}")
+        if manifest.attempt not in self._verified:
+            if manifest.after != self._previous_attempt(kind):
+                raise AsofmlError(f"The {kind.stage} output in {self.folder} is older than its input. {again}")
+            if self.storage.sizes(self.path(manifest.attempt)) != manifest.files:
+                raise AsofmlError(f"The files in {self.path(manifest.attempt)} differ from their manifest. {again}")
+            self._verified.add(manifest.attempt)
+        return manifest
+
+    def result(self, kind: type[R]) -> R:
+        return self.published(kind).result
+
+    def output(self, kind: type[Result], name: str) -> str:
+        return self.path(f"{self.published(kind).attempt}/{name}")
+
+    def rows(self, kind: type[Result]) -> DataFrame:
+        return self.storage.parquet(self.output(kind, "rows"))
+
+    @property
+    def gates(self) -> list[Gate]:
+        """Of every stage so far, and of the one that failed."""
+        published = [manifest for kind in STAGES if (manifest := self.manifest(kind))]
+        return [gate for each in (*published, self.failure) if each for gate in each.gates]
+
+    def finish(self) -> None:
+        """Tells `asofml clean` that nothing reads the run's stages any more."""
+        self.storage.write(self.path("finished"), "")
+
+    @property
+    def failure(self) -> Failure | None:
+        path = self.path("failure.json")
+        return Failure.model_validate_json(self.storage.read(path)) if self.storage.exists(path) else None
+
+    @contextmanager
+    def session(self) -> Iterator[None]:
+        """Spark as the task means it: in its time zone, and with bad input raised as `InputError`."""
+        with semantics(self.spark, self._task.timezone), input_errors():
+            yield
+
+    @contextmanager
+    def stage(self, kind: type[Result]) -> Iterator["Stage"]:
+        """An attempt at a stage. It first withdraws what this stage and those after it published before."""
+        stage = Stage(self, kind, self._previous_attempt(kind))
+        for later in STAGES[STAGES.index(kind) :] if kind in STAGES else (kind,):
+            self.storage.delete(self.path(f"{later.stage}.json"))
+            self.storage.delete(self.path(later.stage))
+        self.storage.delete(self.path("failure.json"))
+        try:
+            with self.session(), heartbeat(kind.stage):
+                yield stage
+        except Exception as error:
+            # The JVM may be dead or the disk full, and the first error is the one to report.
+            with suppress(Exception):
+                self._record_failure(stage, error)
+            raise
+
+    def _previous_attempt(self, kind: type[Result]) -> str | None:
+        return self.published(_FOLLOWS[kind]).attempt if kind in _FOLLOWS else None
+
+    def _record_failure(self, stage: "Stage", error: Exception) -> None:
+        self.storage.delete(self.path(stage.attempt))
+        message = redact(str(error) if isinstance(error, AsofmlError) else first_line(error))
+        failure = Failure(stage=stage.kind.stage, message=message, gates=stage.gates)
+        self.storage.write(self.path("failure.json"), failure.model_dump_json(indent=1))
+
+
+@dataclass
+class Stage:
+    run: Run
+    kind: type[Result]
+    after: str | None
+    gates: list[Gate] = field(default_factory=list)
+    began: float = field(default_factory=time.monotonic)
+    token: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
+
+    @property
+    def attempt(self) -> str:
+        return f"{self.kind.stage}/{self.token}"
+
+    def path(self, name: str) -> str:
+        return self.run.path(f"{self.attempt}/{name}")
+
+    def write(self, frame: DataFrame, name: str = "rows") -> DataFrame:
+        """Stages `frame` as Parquet and reads it back, so that a gate judges the files themselves."""
+        frame.write.parquet(self.path(name))
+        return self.run.storage.parquet(self.path(name))
+
+    def publish(self, result: Result, summary: str) -> None:
+        storage, seconds = self.run.storage, time.monotonic() - self.began
+        manifest = Manifest[type(result)](  # type: ignore[misc]
+            attempt=self.attempt,
+            after=self.after,
+            files=storage.sizes(self.run.path(self.attempt)),
+            gates=self.gates,
+            seconds=round(seconds, 2),
+            result=result,
+        )
+        storage.write(self.run.path(f"{self.kind.stage}.json"), manifest.model_dump_json(indent=1))
+        say(self.kind.stage, f"{summary} ({seconds:.0f} s)")
+
+
+def run_folder(task_name: str, run_name: str) -> str:
+    return f"{home()}/runs/{task_name}/{run_name}"

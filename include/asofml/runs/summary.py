@@ -1,0 +1,40 @@
+"""The object that `asofml run --json` prints, which each finished run stores as summary.json."""
+
+from datetime import datetime
+
+from asofml.runs.records import Evaluated, Featured, Labelled, Metrics, Registered, Stored
+from asofml.runs.run import STAGES, Run
+
+
+class Summary(Stored):
+    cutoff: datetime
+    rows: dict[str, int]
+    metrics: Metrics
+    baseline: Metrics
+    model_version: int
+    promoted: bool
+    reason: str
+    features: str
+    predictions: str
+    report: str
+    seconds: dict[str, float]
+    """For each stage, and for all gates together, whose time is also part of their stages'."""
+
+
+def write_summary(run: Run, report: str) -> None:
+    labelled, found, registered = run.result(Labelled), run.result(Evaluated), run.result(Registered)
+    summary = Summary(
+        cutoff=run.cutoff,
+        rows={side: labelled.rows(side) for side in ("train", "test", "purged")},
+        metrics=found.metrics,
+        baseline=found.baseline,
+        model_version=registered.version,
+        promoted=registered.promoted,
+        reason=registered.reason,
+        features=run.output(Featured, "rows"),
+        predictions=run.output(Evaluated, "rows"),
+        report=report,
+        seconds={kind.stage: run.published(kind).seconds for kind in STAGES}
+        | {"gates": round(sum(gate.seconds for gate in run.gates), 2)},
+    )
+    run.storage.write(run.path("summary.json"), summary.model_dump_json(indent=1))
