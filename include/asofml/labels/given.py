@@ -1,0 +1,23 @@
+"""Rows that a user hands in, as label rows."""
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from asofml.labels.table import predict_at
+from asofml.sql.columns import PREDICT_AT, col, cols, find, shown
+from asofml.sql.failures import unless
+from asofml.task.plan import Plan
+from asofml.task.task import Task
+
+GIVEN = "__given"
+
+
+def given_labels(task: Task, plan: Plan, rows: DataFrame, own: list[str]) -> DataFrame:
+    """What the features read, with the user's `own` columns packed into `GIVEN`, where no name can clash."""
+    selected = [F.struct(*cols(own)).alias(GIVEN), *cols(plan.label_inputs)]
+    if not task.labels.timed:
+        return rows.select(*selected)
+    stated = find(PREDICT_AT, rows.columns) and PREDICT_AT not in (task.labels.predict_at or "").lower()
+    at = col(PREDICT_AT).cast("timestamp") if stated else predict_at(task, rows)[0]
+    timed = rows.where(unless(at.isNull(), "predict_at is null on the row (", shown(own), "). Mend or remove it."))
+    return timed.select(*selected, at.alias(PREDICT_AT))

@@ -1,0 +1,127 @@
+"""The layout of a delimited file, from its first bytes. Spark then verifies it on every row."""
+
+import codecs
+import csv
+import io
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import islice
+
+import clevercsv
+
+from asofml.errors import InputError
+
+SAMPLE_BYTES = 256 * 1024
+SPACES = "spaces"
+_SNIFFED_CHARACTERS = 16_000
+_RECORDS = 60
+_DELIMITERS = ",;\t|"
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    """A character, or SPACES for columns that runs of blanks keep apart."""
+    quote: str
+    escape: str
+    header: tuple[str, ...]
+    above: tuple[tuple[str, ...], ...]
+    """The records that are not data: any title, and the header line."""
+    quoted: bool
+
+    def __str__(self) -> str:
+        title = f", {len(self.above) - 1} line(s) above the header" if len(self.above) > 1 else ""
+        return f"delimiter {self.delimiter!r}{title}"
+
+
+def option(options: dict[str, str], *names: str) -> str | None:
+    return next((value for key, value in options.items() if key.lower() in names), None)
+
+
+def decode(sample: bytes, options: dict[str, str], file: str) -> str:
+    encoding = option(options, "encoding", "charset") or "UTF-8"
+    try:
+        return codecs.getincrementaldecoder(encoding)().decode(sample).removeprefix("\ufeff")
+    except LookupError:
+        raise InputError(f"`options.encoding`: '{encoding}' is not an encoding. Try UTF-8 or windows-1252.") from None
+    except UnicodeError:
+        raise InputError(f"{file}: {wrong_encoding(options)}") from None
+
+
+def wrong_encoding(options: dict[str, str]) -> str:
+    encoding = option(options, "encoding", "charset") or "UTF-8"
+    return f"some bytes are not {encoding}. Name the file's encoding in `options.encoding`, such as windows-1252."
+
+
+def sniff(sample: bytes, file: str, options: dict[str, str], names: list[str], mentioned: Collection[str]) -> Dialect:
+    """`mentioned` holds the task's column names in lower case. They tell the header from a title above it."""
+    text = decode(sample, options, file)
+    if "\0" in text:
+        raise InputError(f"{file}: this is not delimited text. Set `format`, or `options.encoding` for UTF-16.")
+    if len(sample) == SAMPLE_BYTES:
+        text = text[: text.rfind("\n") + 1] or text
+    given = option(options, "sep", "delimiter")
+    quote = option(options, "quote") or '"'
+    delimiter = given.replace("\\t", "\t") if given else _delimiter(text, mentioned)
+    if delimiter == " " and quote not in text:
+        delimiter = SPACES
+    escape = option(options, "escape") or quote
+    records = _records(text, delimiter, quote, escape)
+    if comment := option(options, "comment"):
+        records = [record for record in records if not record[0].startswith(comment)]
+    if not records:
+        raise InputError(f"{file}: the file is empty. It needs a header line and rows.")
+    if names:
+        has_header = (option(options, "header") or "").lower() == "true"
+        return Dialect(delimiter, quote, escape, tuple(names), tuple(records[:has_header]), quote in text)
+    at = _header_position(records, mentioned)
+    return Dialect(delimiter, quote, escape, records[at], tuple(records[: at + 1]), quote in text)
+
+
+def _delimiter(text: str, mentioned: Collection[str]) -> str:
+    """The library's guess, unless another delimiter shows more of the names that the task expects."""
+    present = [each for each in _DELIMITERS if each in text]
+    guess = present[0] if present else ","
+    if len(present) > 1:
+        start = text[:_SNIFFED_CHARACTERS]
+        found = clevercsv.Sniffer().sniff(start[: start.rfind("\n") + 1] or start, delimiters=present)
+        guess = found.delimiter if found and found.delimiter else guess
+    ranked = [guess, *present, " "]
+    widths = {len(line.split()) for line in text.splitlines()[:_RECORDS] if line.strip()}
+    if not present and not mentioned and len(widths) == 1 and widths != {1}:
+        return " "
+
+    def recognised(delimiter: str) -> int:
+        records = _records(text, SPACES if delimiter == " " else delimiter, '"', '"')
+        return max((_matches(record, mentioned) for record in records), default=0)
+
+    return max(ranked, key=recognised)
+
+
+def _records(text: str, delimiter: str, quote: str, escape: str) -> list[tuple[str, ...]]:
+    lines = io.StringIO(text, newline="")
+    if delimiter == SPACES or len(delimiter) > 1:
+        split = (line.split(None if delimiter == SPACES else delimiter) for line in lines)
+        records = list(islice(split, _RECORDS))
+    else:
+        escapechar = None if escape == quote else escape
+        csv.field_size_limit(max(csv.field_size_limit(), SAMPLE_BYTES))
+        reader = csv.reader(lines, delimiter=delimiter, quotechar=quote, escapechar=escapechar, skipinitialspace=True)
+        records = list(islice(reader, _RECORDS))
+    stripped = (tuple(cell.strip() for cell in record) for record in records)
+    return [record for record in stripped if any(record)]
+
+
+def _matches(record: tuple[str, ...], mentioned: Collection[str]) -> int:
+    return len({cell.casefold() for cell in record} & set(mentioned))
+
+
+def _header_position(records: list[tuple[str, ...]], mentioned: Collection[str]) -> int:
+    usual = Counter(map(len, reversed(records))).most_common(1)[0][0]
+    fullest = max(sum(map(bool, record)) for record in records)
+
+    def likelihood(record: tuple[str, ...]) -> tuple[int, bool]:
+        return _matches(record, mentioned), len(record) == usual and 2 * sum(map(bool, record)) > fullest
+
+    return max(range(len(records)), key=lambda at: likelihood(records[at]))

@@ -1,0 +1,213 @@
+"""Reads a task's sources into typed tables, and opens those tables as they stood at a cutoff."""
+
+import uuid
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from asofml.errors import AsofmlError
+from asofml.runs.environment import code_version
+from asofml.runs.parallel import side_by_side
+from asofml.runs.records import Days, Ingested, Table
+from asofml.runs.run import Run
+from asofml.runs.snapshot import Snapshot, Snapshots
+from asofml.runs.storage import Storage
+from asofml.sources import history
+from asofml.sources.history import Clock
+from asofml.sources.lineage import Lineage
+from asofml.sources.planning import Planner, mentioned, roles
+from asofml.sources.raw import Raw
+from asofml.sources.readers import open_source
+from asofml.sources.shaping import quickly_or_carefully, shape
+from asofml.sources.store import TableStore
+from asofml.sources.typed import Findings
+from asofml.sql.columns import ASKED, ASKED_CLOCK, CONTENT, KEEP, KNOWN, col, cols, quote
+from asofml.sql.expressions import condition, expression
+from asofml.task.plan import Plan
+from asofml.task.task import Task, digest
+
+_STASH = "__stored_row"
+
+
+class Sources:
+    """A task's sources, opened and planned, but not yet read."""
+
+    def __init__(self, storage: Storage, task: Task, cutoff: datetime | None, plan: Plan | None = None) -> None:
+        """Given the `plan` of a stored model, the labels' source is left out unless features read it."""
+        names = task.used_sources
+        if plan and not (plan.outcome_groups or any(g.source == task.labels.source for g in task.features.values())):
+            names.remove(task.labels.source)
+        opened = side_by_side(lambda name: open_source(storage, task, name, mentioned(task, name), cutoff), names)
+        self.raws = dict(zip(names, opened, strict=True))
+        locations = {
+            name: next(
+                other
+                for other in sorted(names, key=task.labels.source.__ne__)
+                if self.raws[other].origins & raw.origins
+            )
+            for name, raw in self.raws.items()
+        }
+        self._lineage = Lineage(task, {name: raw.frame.columns for name, raw in self.raws.items()}, locations)
+        self.plan = plan or Planner(self._lineage).plan()
+        self.task = task.with_columns(self.plan.all_columns)
+        self._statics: Snapshots = {}
+
+    def read(self, keep: Callable[[str, Callable[..., tuple[DataFrame, Findings]]], Snapshot]) -> None:
+        """Calls `keep(name, prepare)` for each source, after those that it joins."""
+        waiting = list(self.raws)
+        while waiting:
+            ready = [n for n in waiting if all(name in self._statics for name in self._joined(n))]
+            done = side_by_side(
+                lambda name: keep(name, lambda raw, complete: self._prepare(name, raw, complete)), ready
+            )
+            self._statics |= dict(zip(ready, done, strict=True))
+            waiting = [name for name in waiting if name not in ready]
+
+    def _joined(self, name: str) -> list[str]:
+        readers = [name, *([self.task.labels.source] if self.needs_outcomes(name) else [])]
+        return [join.source for reader in readers for join in self.task.sources[reader].join]
+
+    def needs_outcomes(self, name: str) -> bool:
+        return any(self.task.features[group].source == name for group in self.plan.outcome_groups)
+
+    def _needs_content(self, name: str) -> bool:
+        return name == self.task.labels.source and not self.task.labels.identity and self.task.model is not None
+
+    def definition(self, name: str) -> str:
+        """A hash of how a source's table is made."""
+        task, labels = self.task, self.task.labels
+        spec = task.sources[name].model_copy(update={"expect": [], "freshness": None})
+        as_label = (labels.predict_at, task.sources[labels.source]) if self.needs_outcomes(name) else None
+        content = self.plan.target_columns if self._needs_content(name) else None
+        usage = [sorted(names) for names in vars(roles(task, name)).values()]
+        joined = [self.definition(other) for other in self._joined(name)]
+        return digest(
+            spec, self.raws[name].place, task.timezone, sorted(self.plan.kept[name]), usage, as_label, content, joined
+        )
+
+    def input(self, name: str) -> str:
+        """A hash of what a source's table is made from."""
+        joined = [self.input(other) for other in self._joined(name)]
+        return digest(self.raws[name].fingerprint or uuid.uuid4(), joined, self.task.spark.conf, code_version())
+
+    def _prepare(self, name: str, raw: Raw, complete: bool) -> tuple[DataFrame, Findings]:
+        task, spec, key = self.task, self.task.sources[name], ("sources", name, "where")
+        added, own = [], name == task.labels.source
+        if self._needs_content(name):
+            raw, added = replace(raw, frame=raw.frame.withColumn(CONTENT, self._content(raw.frame))), [CONTENT]
+        if self.needs_outcomes(name):
+            raw, added = raw if own else self._as_labels(raw, complete), [*added, ASKED, ASKED_CLOCK]
+        filtered = self._lineage.of_expression(name, spec.where, key).names
+        wanted = [*self.plan.kept[name], *filtered, *spec.derive]
+        frame, findings = shape(task, name, raw, wanted, self._statics, complete=complete)
+        if self.needs_outcomes(name) and own:
+            frame = frame.withColumns(self._label_clocks(frame))
+        keep = condition(task, key, spec.where, frame)
+        frame = frame.withColumn(KEEP, keep) if spec.keeps_history else frame.where(keep)
+        kept = cols([*self.plan.kept[name], *added, *([KEEP] if spec.keeps_history else [])])
+        return history.with_versions(frame.select(*kept or [F.lit(True).alias(KEEP)]), spec), findings
+
+    def _content(self, frame: DataFrame) -> Column:
+        names = sorted((name for name in frame.columns if name not in self.plan.target_columns), key=str.casefold)
+        return F.xxhash64(F.lit(0), *(F.coalesce(col(name).cast("string"), F.lit("")) for name in names))
+
+    def _label_clocks(self, frame: DataFrame) -> dict[str, Column]:
+        labels = self.task.labels
+        clock = self.task.sources[labels.source].clock
+        asked = expression(self.task, ("labels", "predict_at"), str(labels.predict_at), frame)
+        return {ASKED: asked, ASKED_CLOCK: col(clock) if clock else asked}
+
+    def _as_labels(self, raw: Raw, complete: bool) -> Raw:
+        """Reads the rows as the labels' source would, for their outcome times, and then puts the cells back."""
+        labels = self.task.labels
+        stashed = replace(raw, frame=raw.frame.withColumn(_STASH, F.struct(*cols(raw.frame.columns))))
+        wanted = [*self._lineage.of_expression(labels.source, labels.predict_at, ()).names]
+        wanted += self.task.sources[labels.source].time_columns
+        frame, _ = shape(self.task, labels.source, stashed, wanted, self._statics, complete=complete)
+        return replace(
+            raw, frame=frame.withColumns(self._label_clocks(frame)).select(f"{quote(_STASH)}.*", ASKED, ASKED_CLOCK)
+        )
+
+
+def write_tables(run: Run, sources: Sources, store: TableStore, drafts: list[str]) -> dict[str, Table]:
+    """Each source's table: a stored one if its input is unchanged, else a draft, whose folder joins `drafts`."""
+    tables: dict[str, Table] = {}
+
+    def keep(name: str, prepare: Callable[..., tuple[DataFrame, Findings]]) -> Snapshot:
+        definition, input_, spec = sources.definition(name), sources.input(name), sources.task.sources[name]
+        table = store.find(definition, input_)
+        drafts.append(folder := table.folder if table else store.draft(definition))
+        path = store.rows_path(folder)
+
+        def write(raw: Raw, complete: bool) -> Table:
+            frame, found = prepare(raw, complete)
+            frame.write.mode("overwrite").parquet(path)
+            return Table(
+                folder=folder,
+                input=input_,
+                files=run.storage.sizes(path),
+                detected=raw.detected | found.detected,
+                zoneless=sorted(found.zoneless),
+                from_text=found.from_text,
+            )
+
+        # A row that `where` drops is never typed, so it could not contradict a sample.
+        table = table or quickly_or_carefully(sources.raws[name], f"sources.{name}", write, sample_first=not spec.where)
+        tables[name] = table
+        rows = run.storage.parquet(path).withColumn(KEEP, F.lit(True)) if spec.static else run.spark.range(0)
+        return Snapshot(name, spec, rows, from_text=table.from_text)
+
+    sources.read(keep)
+    return {name: tables[name] for name in sources.raws}
+
+
+def read_days(run: Run, tables: dict[str, Table]) -> dict[str, Days]:
+    task, store = run.task, TableStore.of(run)
+
+    def days(name: str) -> Days:
+        if not task.sources[name].clock:
+            return Days()
+        frame = run.storage.parquet(store.rows_path(tables[name].folder))
+        return history.whole_days(frame, task.sources[name], task.timezone, run.cutoff)
+
+    return dict(zip(tables, side_by_side(days, tables), strict=True))
+
+
+def snapshots_of(run: Run, tables: dict[str, Table], days: dict[str, Days]) -> Snapshots:
+    task, store = run.task, TableStore.of(run)
+    clocks = {
+        name: Clock(task.sources[name], days[name], frozenset(table.zoneless), task.timezone)
+        for name, table in tables.items()
+    }
+
+    def snapshot(name: str) -> Snapshot:
+        if not store.is_whole(tables[name]):
+            raise AsofmlError(f"The table of source '{name}' has been changed or removed. Run the ingest stage again.")
+        frame = run.storage.parquet(store.rows_path(tables[name].folder))
+        if ASKED in frame.columns:
+            frame = history.with_outcomes(frame, clocks[task.labels.source], task.labels.wait)
+        return as_snapshot(name, frame, clocks[name], run.cutoff, tables[name].from_text)
+
+    return dict(zip(tables, side_by_side(snapshot, tables), strict=True))
+
+
+def as_snapshot(
+    name: str, frame: DataFrame, clock: Clock, cutoff: datetime | None, from_text: dict[str, str]
+) -> Snapshot:
+    frame = history.with_clocks(frame, clock, cutoff, f"sources.{name}")
+    prompt = KNOWN in frame.columns and clock.is_prompt
+    return Snapshot(name, clock.spec, frame, clock.days.time, prompt, from_text)
+
+
+def open_snapshots(run: Run) -> Snapshots:
+    ingested = run.result(Ingested)
+    return snapshots_of(run, ingested.tables, ingested.days)
+
+
+def release_tables(run: Run) -> None:
+    if ingested := run.manifest(Ingested):
+        for table in ingested.result.tables.values():
+            TableStore.of(run).release(table.folder)
