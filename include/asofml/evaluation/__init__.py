@@ -1,0 +1,1 @@
+"""Metrics, intervals, curves and drift, all from the predictions that users get."""

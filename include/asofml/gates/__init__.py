@@ -1,0 +1,1 @@
+"""The checks between stages. They share no code with the engine or the training that they check."""

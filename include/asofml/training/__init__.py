@@ -1,0 +1,1 @@
+"""The Spark ML Pipeline, and the search for its best parameters."""
