@@ -1,0 +1,5 @@
+import sys
+
+from asofml.cli.main import main
+
+sys.exit(main())

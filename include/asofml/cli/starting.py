@@ -1,0 +1,37 @@
+"""Gets a command from its arguments to a run. A mistake in the task file is found before Spark is imported."""
+
+from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from asofml.runs.cutoff import cutoff_from
+from asofml.task.load import load_task
+from asofml.task.task import Task
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+    from asofml.runs.run import Run
+
+
+def spark_for(task: Task, *modules: str) -> "SparkSession":
+    """Imports `modules`, which takes seconds, while the JVM starts."""
+    from asofml.runs.session import start_spark
+
+    with ThreadPoolExecutor(1) as pool:
+        starting = pool.submit(start_spark, task)
+        for module in modules:
+            import_module(module)
+        starting.result()
+    return start_spark(task)
+
+
+def begin(options: Namespace, *, training: bool = False) -> "Run":
+    task = load_task(options.task)
+    cutoff = cutoff_from(options.cutoff, task.timezone)
+    if training:
+        _ = task.modelling
+    from asofml.runs.run import Run
+
+    return Run.begin(spark_for(task, "asofml.gates.suite"), task, cutoff)

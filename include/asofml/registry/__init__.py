@@ -1,0 +1,1 @@
+"""Model versions in MLflow, and the rule that moves the champion."""

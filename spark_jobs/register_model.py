@@ -1,0 +1,80 @@
+"""Stage 6: an MLflow run and model version, and the decision on the champion."""
+
+from asofml.jobs.submit import submit_stage
+from asofml.registry.packaging import evidence_of, identity, log_run
+from asofml.registry.promotion import Decision, decide
+from asofml.registry.store import Registry, Version, registry
+from asofml.report.page import REPORT, write_report
+from asofml.runs.lock import exclusive
+from asofml.runs.records import Comparison, Evaluated, Registered
+from asofml.runs.run import Run
+from asofml.runs.summary import write_summary
+from asofml.task.task import digest
+
+
+def register(run: Run, *, promote: bool = True) -> Registered:
+    """One run at a time does this for a task, so two cannot add the same version or race for the champion."""
+    task = run.task
+    with run.stage(Registered) as stage, registry(task.name) as store, exclusive(f"model-{task.name}"):
+        evidence, this_run = evidence_of(run), digest(run.folder)
+        key, metric = identity(task, evidence), task.modelling.main_metric
+        version = next(iter(store.versions(identity=key)), None) or store.add_version(
+            log_run(store, run, evidence, key),
+            identity=key,
+            cutoff=run.cutoff.isoformat(),
+            made_by=this_run,
+            candidate=evidence.fitted.chosen.model_dump_json(),
+            score=f"{metric}={evidence.evaluated.metrics[metric]}",
+        )
+        # A decision stands, so that a later run of the same model cannot undo a roll-back.
+        ours = version.tags.get("decided_by", this_run) == this_run
+        decision = _decide(run, store, version, this_run, promote) if ours else _unchanged(version)
+        result = Registered(
+            version=version.number,
+            new=version.tags["made_by"] == this_run,
+            promoted=decision.promote,
+            reason=decision.reason,
+            comparison=decision.comparison,
+            mlflow_run=version.run_id,
+            mlflow_experiment=store.experiment(),
+        )
+        page = write_report(run, result)
+        if ours:
+            store.client.log_text(version.run_id, page, REPORT)
+        stage.publish(
+            result, f"version {version.number}, {'promoted' if result.promoted else 'not promoted'}: {result.reason}"
+        )
+    write_summary(run, run.path(REPORT))
+    run.finish()
+    return result
+
+
+def _unchanged(version: Version) -> Decision:
+    return Decision(
+        False, f"the task, the code and the known rows are those of version {version.number}, so nothing changes"
+    )
+
+
+def _decide(run: Run, store: Registry, version: Version, this_run: str, promote: bool) -> Decision:
+    if not promote:
+        decision = Decision(False, "this run was asked not to promote")
+        store.tag(version, reason=decision.reason)
+        return decision
+    if "decided_by" in version.tags:
+        return Decision(version.tags["promoted"] == "True", version.tags["reason"])
+
+    def compare(champion: Version) -> Comparison | str:
+        from asofml.jobs.champion import compare_with
+
+        return compare_with(run, store, champion)
+
+    decision = decide(run.task, run.result(Evaluated), version, store.champion(), compare)
+    store.tag(version, reason=decision.reason, promoted=str(decision.promote))
+    if decision.promote:
+        store.crown(version)
+    store.tag(version, decided_by=this_run)
+    return decision
+
+
+if __name__ == "__main__":
+    submit_stage(lambda run, options: register(run, promote=options.promote))

@@ -1,0 +1,114 @@
+"""Scores rows with a registered model. Its own stored task builds the features, through the same stages."""
+
+import argparse
+from datetime import datetime
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from asofml.errors import InputError
+from asofml.evaluation.drift import drift
+from asofml.gates.predictions import check_predictions
+from asofml.jobs.build_features import build
+from asofml.jobs.ingest_sources import ingest
+from asofml.jobs.submit import reported, submit
+from asofml.labels.generated import population
+from asofml.labels.given import GIVEN, given_labels
+from asofml.labels.split import describe
+from asofml.registry.packaging import StoredModel
+from asofml.registry.store import CHAMPION, registry
+from asofml.runs.cutoff import cutoff_from
+from asofml.runs.export import export, require_free
+from asofml.runs.records import Featured, Labelled, Predicted
+from asofml.runs.run import Run
+from asofml.runs.session import start_spark
+from asofml.sources.ingest import open_snapshots
+from asofml.sources.rows import open_rows, shape_rows
+from asofml.sql.columns import OUTPUTS, PREDICT_AT, ROW, col, cols
+from asofml.task.load import load_task
+from asofml.task.task import Task
+
+_LARGE_DRIFT = 0.25
+
+
+def score(
+    spark: SparkSession,
+    task: Task,
+    rows: str | datetime,
+    out: str,
+    cutoff: datetime,
+    which: str = CHAMPION,
+    name: str | None = None,
+) -> Predicted:
+    """`rows` is a path, or the moment whose population is scored."""
+    with registry(task.name) as store:
+        stored = StoredModel.of(store, store.find(which), task)
+        if isinstance(rows, datetime) and not stored.task.labels.generated:
+            raise InputError("--at needs labels that are generated from events. Give the rows with --rows.")
+        run = Run.begin(spark, stored.task, cutoff, name)
+        require_free(run.storage, out)
+        model = stored.pipeline(store, run.storage, run.path("model"))
+    with reported(run):
+        ingest(run, None if isinstance(rows, datetime) else stored.evidence.ingested.plan)
+        count = _stage_rows(run, stored, rows)
+        build(run, own_labels=False)
+        with run.stage(Predicted) as stage:
+            table = run.rows(Featured)
+            predicted = model.transform(table)
+            made = [name for name in OUTPUTS if name in predicted.columns]
+            given = [
+                col(GIVEN)[each].alias(each) for each in table.select(f"{GIVEN}.*").columns if each.lower() not in made
+            ]
+            check_predictions(stage, staged := stage.write(predicted.select(*given, *made)), count)
+            moved = drift(table, count, stored.evidence.evaluated.distributions)
+            result = Predicted(version=stored.version.number, rows=count, out=out, drift=moved)
+            export(run.storage, staged, out, result.model_dump_json(indent=1))
+            large = ", ".join([f"{each.feature} ({each.psi:.2f})" for each in moved if each.psi > _LARGE_DRIFT][:5])
+            stage.publish(
+                result,
+                f"{count:,} rows with version {result.version}; {f'large drift in {large}' if large else 'no large drift'}",
+            )
+    run.storage.delete(run.path("model"))
+    run.finish()
+    return result
+
+
+def _stage_rows(run: Run, stored: StoredModel, rows: str | datetime) -> int:
+    with run.stage(Labelled) as stage:
+        staged = stage.write(_rows(run, stored, rows).withColumn(ROW, F.monotonically_increasing_id()))
+        sides, fingerprint = describe(staged.select(ROW))
+        if not sides:
+            raise InputError(f"There are no rows to score {'at' if isinstance(rows, datetime) else 'in'} {rows}.")
+        stage.publish(
+            Labelled(sides=sides, without_target=0, fingerprint=fingerprint), f"{sides['all'].rows:,} rows to score"
+        )
+    return sides["all"].rows
+
+
+def _rows(run: Run, stored: StoredModel, rows: str | datetime) -> DataFrame:
+    task, ingested, snapshots = run.task, stored.evidence.ingested, open_snapshots(run)
+    if isinstance(rows, datetime):
+        active = population(task, snapshots[task.labels.source], rows).select(*cols([*task.labels.keys, PREDICT_AT]))
+        return given_labels(task, ingested.plan, active, active.columns)
+    raw = open_rows(run, rows)
+    shaped = shape_rows(task, ingested.plan, raw, snapshots, ingested.tables[task.labels.source].from_text)
+    return given_labels(task, ingested.plan, shaped, raw.frame.columns)
+
+
+def _scheduled(options: argparse.Namespace) -> Predicted:
+    task = load_task(options.task)
+    assert task.scoring
+    cutoff = cutoff_from(options.cutoff, task.timezone)
+    rows = task.resolve(task.scoring.rows) if task.scoring.rows else cutoff
+    return score(
+        start_spark(task),
+        task,
+        rows,
+        f"{task.resolve(task.scoring.out)}/{cutoff:%Y%m%dT%H%M%SZ}",
+        cutoff,
+        name=options.run,
+    )
+
+
+if __name__ == "__main__":
+    submit(_scheduled)

@@ -1,0 +1,39 @@
+"""Stage 2: the label rows, each on its side of the split."""
+
+from asofml.gates.split import check_split
+from asofml.jobs.submit import submit_stage
+from asofml.labels.build import label_rows, usable
+from asofml.labels.classes import classes_of
+from asofml.labels.split import describe, fold_starts, with_sides
+from asofml.runs.frames import held
+from asofml.runs.records import Ingested, Labelled
+from asofml.runs.run import Run
+from asofml.sources.ingest import open_snapshots
+from asofml.sql.columns import SIDE, col
+
+
+def split(run: Run, *, training: bool = True) -> Labelled:
+    """Without `training` the rows get no sides, and the task needs no `split` or `model`."""
+    with run.stage(Labelled) as stage:
+        task, source = run.task, open_snapshots(run)[run.task.labels.source]
+        with held(label_rows(task, run.result(Ingested).plan, source, run.cutoff)) as candidates:
+            rows, without_target = usable(task, candidates, run.cutoff)
+            rows = stage.write(with_sides(task, rows) if training else rows)
+        check_split(stage, rows)
+        sides, fingerprint = describe(rows)
+        train = rows.where(col(SIDE) == "train") if training else rows
+        result = Labelled(
+            sides=sides,
+            without_target=without_target,
+            fingerprint=fingerprint,
+            classes=classes_of(task, rows) if training else [],
+            fold_starts=fold_starts(task, train, sides["train"].rows) if training and task.splits_by_time else [],
+        )
+        counts = ", ".join(f"{result.rows(side):,} {side}" for side in ("train", "test", "purged") if side in sides)
+        left_out = f"; {without_target:,} with a null target left out" if without_target else ""
+        stage.publish(result, (counts or f"{result.rows('all'):,} label rows") + left_out)
+    return result
+
+
+if __name__ == "__main__":
+    submit_stage(lambda run, _: split(run))
