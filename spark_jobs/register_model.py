@@ -1,5 +1,7 @@
 """Stage 6: an MLflow run and model version, and the decision on the champion."""
 
+import json
+
 from asofml.jobs.submit import submit_stage
 from asofml.registry.packaging import evidence_of, identity, log_run
 from asofml.registry.promotion import Decision, decide
@@ -24,7 +26,8 @@ def register(run: Run, *, promote: bool = True) -> Registered:
             cutoff=run.cutoff.isoformat(),
             made_by=this_run,
             candidate=evidence.fitted.chosen.model_dump_json(),
-            score=f"{metric}={evidence.evaluated.metrics[metric]}",
+            metric=metric,
+            score=json.dumps(evidence.evaluated.metrics[metric]),
         )
         # A decision stands, so that a later run of the same model cannot undo a roll-back.
         ours = version.tags.get("decided_by", this_run) == this_run

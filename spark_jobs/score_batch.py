@@ -4,7 +4,6 @@ import argparse
 from datetime import datetime
 
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
 
 from asofml.errors import InputError
 from asofml.evaluation.drift import drift
@@ -13,18 +12,17 @@ from asofml.jobs.build_features import build
 from asofml.jobs.ingest_sources import ingest
 from asofml.jobs.submit import reported, submit
 from asofml.labels.generated import population
-from asofml.labels.given import GIVEN, given_labels
-from asofml.labels.split import describe
+from asofml.labels.given import given_labels, stage_given
 from asofml.registry.packaging import StoredModel
 from asofml.registry.store import CHAMPION, registry
 from asofml.runs.cutoff import cutoff_from
 from asofml.runs.export import export, require_free
-from asofml.runs.records import Featured, Labelled, Predicted
+from asofml.runs.records import Featured, Predicted
 from asofml.runs.run import Run
 from asofml.runs.session import start_spark
 from asofml.sources.ingest import open_snapshots
 from asofml.sources.rows import open_rows, shape_rows
-from asofml.sql.columns import OUTPUTS, PREDICT_AT, ROW, col, cols
+from asofml.sql.columns import GIVEN, OUTPUTS, PREDICT_AT, col, cols
 from asofml.task.load import load_task
 from asofml.task.task import Task
 
@@ -50,7 +48,9 @@ def score(
         model = stored.pipeline(store, run.storage, run.path("model"))
     with reported(run):
         ingest(run, None if isinstance(rows, datetime) else stored.evidence.ingested.plan)
-        count = _stage_rows(run, stored, rows)
+        count = stage_given(
+            run, lambda: _rows(run, stored, rows), f"{'at' if isinstance(rows, datetime) else 'in'} {rows}"
+        )
         build(run, own_labels=False)
         with run.stage(Predicted) as stage:
             table = run.rows(Featured)
@@ -71,18 +71,6 @@ def score(
     run.storage.delete(run.path("model"))
     run.finish()
     return result
-
-
-def _stage_rows(run: Run, stored: StoredModel, rows: str | datetime) -> int:
-    with run.stage(Labelled) as stage:
-        staged = stage.write(_rows(run, stored, rows).withColumn(ROW, F.monotonically_increasing_id()))
-        sides, fingerprint = describe(staged.select(ROW))
-        if not sides:
-            raise InputError(f"There are no rows to score {'at' if isinstance(rows, datetime) else 'in'} {rows}.")
-        stage.publish(
-            Labelled(sides=sides, without_target=0, fingerprint=fingerprint), f"{sides['all'].rows:,} rows to score"
-        )
-    return sides["all"].rows
 
 
 def _rows(run: Run, stored: StoredModel, rows: str | datetime) -> DataFrame:

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 
 from asofml.errors import InputError
 from asofml.features.engine import Engine
-from asofml.labels.given import GIVEN, given_labels
+from asofml.labels.given import given_labels
 from asofml.runs.cutoff import cutoff_from
 from asofml.runs.run import Run
 from asofml.runs.session import semantics, start_spark
@@ -18,7 +18,7 @@ from asofml.sources.ingest import as_snapshot, open_snapshots
 from asofml.sources.raw import Raw
 from asofml.sources.rows import shape_rows
 from asofml.sources.shaping import shape
-from asofml.sql.columns import PREDICT_AT, col, cols, find, quote, shown
+from asofml.sql.columns import GIVEN, PREDICT_AT, col, cols, find, quote, shown
 from asofml.sql.expressions import reads
 from asofml.sql.failures import input_errors, unless
 from asofml.task.load import load_task, validate_task

@@ -47,7 +47,7 @@ def _parser() -> argparse.ArgumentParser:
 
     for name, handler, summary in (
         ("run", "pipeline:run", "train, evaluate and register in one Spark session, without Airflow"),
-        ("dag", "servers:dag", "run the task's DAG once under Airflow, without a scheduler"),
+        ("dag", "dag:dag", "run the task's DAG once under Airflow, without a scheduler"),
     ):
         run = command(name, handler, summary, cutoff=True)
         run.add_argument("--json", action="store_true", help=_JSON)
@@ -91,7 +91,7 @@ def _parser() -> argparse.ArgumentParser:
     models.add_argument("--json", action="store_true", help=_JSON)
     promote.add_argument("version", metavar="N")
 
-    up = command("up", "servers:up", "start Airflow and MLflow on this machine, on loopback", task=False)
+    up = command("up", "up:up", "start Airflow and MLflow on this machine, on loopback", task=False)
     up.add_argument("folder", metavar="DIR", nargs="?", default=".", help="the project, with its dags/ (default: here)")
     up.add_argument("--airflow-port", type=int, default=8080)
     up.add_argument("--mlflow-port", type=int, default=5000)

@@ -1,7 +1,9 @@
 """Gets a command from its arguments to a run. A mistake in the task file is found before Spark is imported."""
 
 from argparse import Namespace
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -35,3 +37,15 @@ def begin(options: Namespace, *, training: bool = False) -> "Run":
     from asofml.runs.run import Run
 
     return Run.begin(spark_for(task, "asofml.gates.suite"), task, cutoff)
+
+
+@contextmanager
+def scratch(run: "Run") -> Iterator["Run"]:
+    """A run that only serves one answer, and leaves nothing behind but its sources' tables."""
+    from asofml.sources.ingest import release_tables
+
+    try:
+        yield run
+    finally:
+        release_tables(run)
+        run.storage.delete(run.folder)

@@ -1,15 +1,18 @@
 """Rows that a user hands in, as label rows."""
 
+from collections.abc import Callable
+
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from asofml.errors import InputError
 from asofml.labels.table import predict_at
-from asofml.sql.columns import PREDICT_AT, col, cols, find, shown
+from asofml.runs.records import Labelled, Period
+from asofml.runs.run import Run
+from asofml.sql.columns import GIVEN, PREDICT_AT, ROW, col, cols, find, shown
 from asofml.sql.failures import unless
 from asofml.task.plan import Plan
 from asofml.task.task import Task
-
-GIVEN = "__given"
 
 
 def given_labels(task: Task, plan: Plan, rows: DataFrame, own: list[str]) -> DataFrame:
@@ -21,3 +24,15 @@ def given_labels(task: Task, plan: Plan, rows: DataFrame, own: list[str]) -> Dat
     at = col(PREDICT_AT).cast("timestamp") if stated else predict_at(task, rows)[0]
     timed = rows.where(unless(at.isNull(), "predict_at is null on the row (", shown(own), "). Mend or remove it."))
     return timed.select(*selected, at.alias(PREDICT_AT))
+
+
+def stage_given(run: Run, rows: Callable[[], DataFrame], origin: str) -> int:
+    """Publishes given rows in place of the task's own labels, and returns their number."""
+    with run.stage(Labelled) as stage:
+        count = stage.write(rows().withColumn(ROW, F.monotonically_increasing_id())).count()
+        if not count:
+            raise InputError(f"There are no rows {origin}.")
+        stage.publish(
+            Labelled(sides={"all": Period(rows=count)}, without_target=0, fingerprint=""), f"{count:,} given rows"
+        )
+    return count

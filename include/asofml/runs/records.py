@@ -250,6 +250,7 @@ class Predicted(Result):
 class Failure(Stored):
     stage: str
     message: str
+    exit_status: int
     gates: list[Gate]
 
 

@@ -169,7 +169,9 @@ class Run:
     def _record_failure(self, stage: "Stage", error: Exception) -> None:
         self.storage.delete(self.path(stage.attempt))
         message = redact(str(error) if isinstance(error, AsofmlError) else first_line(error))
-        failure = Failure(stage=stage.kind.stage, message=message, gates=stage.gates)
+        failure = Failure(
+            stage=stage.kind.stage, message=message, exit_status=getattr(error, "exit_status", 1), gates=stage.gates
+        )
         self.storage.write(self.path("failure.json"), failure.model_dump_json(indent=1))
 
 

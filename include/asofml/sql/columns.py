@@ -26,6 +26,7 @@ OUTCOME = "__outcome_time"
 ROW = "__row"  # a hash of what identifies the row
 DRAW = "__draw"  # the seeded hash that decides side and fold in a flat task
 SIDE = "__side"
+GIVEN = "__given"  # a row that a user handed in, as a struct
 
 # What a model adds to a row.
 OUTPUTS = ("prediction", "probability", "probabilities", "anomaly_score")

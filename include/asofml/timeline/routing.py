@@ -34,17 +34,13 @@ class Router:
     def blocks(self) -> int:
         return self.shared + sum(len(cuts) + 1 for cuts in self.cuts.values())
 
-    def labels(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        return self._route(batches, is_events=False)
-
-    def events(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        return self._route(batches, is_events=True)
-
-    def _route(self, batches: Iterable[pa.RecordBatch], *, is_events: bool) -> Iterator[pa.RecordBatch]:
+    def route(
+        self, batches: Iterable[pa.RecordBatch], names: list[str], *, is_events: bool
+    ) -> Iterator[pa.RecordBatch]:
         context = TaskContext.get()
         numbers = count((context.partitionId() if context else 0) << 32)
         for table in parcels.gather(batches, _ROWS_AT_ONCE):
-            for block, rows in self._split(table, is_events):
+            for block, rows in self._split(table.rename_columns(names), is_events):
                 if len(rows):
                     yield parcels.pack(rows, block, is_events=is_events, parcel=next(numbers))
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -94,13 +95,19 @@ def sweep(
         "carried": rows.columns,
         "no_events": to_arrow_schema(events.drop(HASH).schema, timezone=zone),
     }
-    routed = labels.mapInArrow(router.labels, parcels.SCHEMA).union(events.mapInArrow(router.events, parcels.SCHEMA))
+    routed = _routed(labels, router, is_events=False).union(_routed(events, router, is_events=True))
     tasks = min(router.blocks, max(_slots(rows) * (2 if cuts else 1), extent.rows // _LABELS_PER_TASK))
     return (
         routed.repartitionById(tasks, F.col("block") % tasks)
         .sortWithinPartitions(*parcels.ORDER)
         .mapInArrow(lambda batches: _in_worker(batches, settings), StructType(carried + results))
     )
+
+
+def _routed(frame: DataFrame, router: Router, *, is_events: bool) -> DataFrame:
+    """Spark cannot hand Python a column whose name holds a dot, so the names travel apart."""
+    route = partial(router.route, names=frame.columns, is_events=is_events)
+    return frame.toDF(*(f"c{index}" for index in range(len(frame.columns)))).mapInArrow(route, parcels.SCHEMA)
 
 
 def _in_worker(batches: Iterable[pa.RecordBatch], settings: dict[str, Any]) -> Iterator[pa.RecordBatch]:

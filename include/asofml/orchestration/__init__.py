@@ -1,0 +1,1 @@
+"""Task files as Airflow DAGs. Parsing one imports no pyspark, MLflow or Great Expectations."""

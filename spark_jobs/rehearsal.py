@@ -1,0 +1,74 @@
+"""What `asofml check` runs: the stages' own code up to the model, with the sources typed but nothing stored."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from asofml.features.engine import Engine
+from asofml.labels.build import label_rows
+from asofml.runs.records import Days
+from asofml.runs.session import semantics
+from asofml.runs.snapshot import Snapshot, Snapshots
+from asofml.runs.storage import Storage
+from asofml.sources.history import Clock, with_outcomes
+from asofml.sources.ingest import Sources, as_snapshot
+from asofml.sources.raw import Raw
+from asofml.sources.shaping import quickly_or_carefully
+from asofml.sources.typed import Findings
+from asofml.sql.columns import ASKED, KEEP
+from asofml.sql.failures import input_errors
+from asofml.task.plan import Plan
+from asofml.task.task import Task
+from asofml.timeline.sweep import Extent
+
+
+def rehearse(spark: SparkSession, task: Task) -> tuple[Task, Plan, dict[str, dict[str, str]]]:
+    """The task with each "*" spelt out, its plan, and what was detected in each source."""
+    now = datetime.now(UTC)
+    with semantics(spark, task.timezone), input_errors():
+        sources = Sources(Storage(spark), task, now)
+        task, detected, empty = sources.task, dict[str, dict[str, str]](), Snapshots()
+
+        def keep(name: str, prepare: Callable[..., tuple[DataFrame, Findings]]) -> Snapshot:
+            def typed(raw: Raw, complete: bool) -> tuple[DataFrame, Findings]:
+                frame, found = prepare(raw, complete)
+                # Stored files are typed already, and may be huge. Text is read to its end, to verify what was guessed.
+                if raw.textual:
+                    frame.write.format("noop").mode("overwrite").save()
+                return frame, found
+
+            raw, spec = sources.raws[name], task.sources[name]
+            frame, found = quickly_or_carefully(raw, f"sources.{name}", typed, sample_first=not spec.where)
+            detected[name] = raw.detected | found.detected
+            rows = frame.limit(0)
+            rows = (
+                with_outcomes(rows, _clock(task, task.labels.source), task.labels.wait)
+                if ASKED in rows.columns
+                else rows
+            )
+            empty[name] = as_snapshot(name, rows, _clock(task, name), now, found.from_text)
+            return Snapshot(name, spec, frame.withColumn(KEEP, F.lit(True)), from_text=found.from_text)
+
+        sources.read(keep)
+        labels = label_rows(task, sources.plan, empty[task.labels.source], now)
+        Engine(task, sources.plan, empty).build(labels, extent=Extent(0, 0, 0))
+        _check_settings(task)
+    return task, sources.plan, {name: detected[name] for name in sources.raws}
+
+
+def _clock(task: Task, name: str) -> Clock:
+    return Clock(task.sources[name], Days(), frozenset(), task.timezone)
+
+
+def _check_settings(task: Task) -> None:
+    """Builds what takes the user's arguments, which finds those that are wrong."""
+    for name in (name for name, source in task.sources.items() if source.expect):
+        from asofml.gates.ingest import own_expectations
+
+        own_expectations(task, name)
+    for candidate in task.model.grid if task.model else ():
+        from asofml.training.learner import estimator_for
+
+        estimator_for(task, candidate)

@@ -1,0 +1,25 @@
+import os
+import time
+
+import pytest
+
+from tests.project import Project
+
+# A zone that no task uses, so that any reliance on the machine's own shows.
+os.environ["TZ"] = "Asia/Kolkata"
+time.tzset()
+for name in ("MLFLOW_TRACKING_URI", "ASOFML_HOME", "ASOFML_SPARK_MASTER"):
+    os.environ.pop(name, None)
+
+
+@pytest.fixture(scope="session")
+def spark():
+    from asofml.runs.session import start_spark
+
+    return start_spark(small=True)
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch, spark):
+    monkeypatch.setenv("ASOFML_HOME", str(tmp_path / "home"))
+    return Project(tmp_path, spark)
