@@ -3,7 +3,9 @@ import time
 
 import pytest
 
-from tests.project import Project
+pytest.register_assert_rewrite("tests.project")
+
+from tests.project import Project  # noqa: E402
 
 # A zone that no task uses, so that any reliance on the machine's own shows.
 os.environ["TZ"] = "Asia/Kolkata"

@@ -10,6 +10,7 @@ from asofml.errors import InputError
 from asofml.features.engine import Engine
 from asofml.labels.given import given_labels
 from asofml.runs.cutoff import cutoff_from
+from asofml.runs.parallel import at_once
 from asofml.runs.run import Run
 from asofml.runs.session import semantics, start_spark
 from asofml.runs.snapshot import Snapshot
@@ -25,6 +26,7 @@ from asofml.task.load import load_task, validate_task
 from asofml.task.origin import Origin
 from asofml.task.plan import Plan
 from asofml.task.task import Task
+from asofml.timeline.sweep import Extent
 
 __all__ = ["asof_join", "build_features", "start_spark", "window_aggregate"]
 
@@ -145,7 +147,8 @@ def _join(
         rows = rows.where(
             unless(col(at).isNull(), f"'{at}' is null on the row (", shown(left.columns), "). Mend or remove it.")
         )
-        return Engine(task, Plan(), {"right": _snapshot(task, prefix, right)}, provenance=False, at=at).build(rows)
+        snapshot, extent = at_once(lambda: _snapshot(task, prefix, right), lambda: Extent.of(rows, at))
+        return Engine(task, Plan(), {"right": snapshot}, provenance=False, at=at).build(rows, extent=extent)
 
 
 def _snapshot(task: Task, name: str, frame: DataFrame) -> Snapshot:

@@ -1,6 +1,5 @@
 """Everything that is measured on the test rows."""
 
-from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
@@ -11,7 +10,7 @@ from asofml.evaluation import curves, interval
 from asofml.evaluation.clusters import cluster_metrics
 from asofml.evaluation.drift import distributions, drift
 from asofml.evaluation.metrics import SCOPE, metrics_by_scope, outcome_columns
-from asofml.runs.parallel import side_by_side
+from asofml.runs.parallel import at_once
 from asofml.runs.records import Evaluated, Labelled, Scored
 from asofml.sql.columns import PREDICT_AT, ROW, TARGET, col
 from asofml.task import limits
@@ -39,12 +38,11 @@ def assess(task: Task, labelled: Labelled, predicted: DataFrame, train: DataFram
         spread = interval.around_clusters(metrics[model.main_metric], predicted, model.main_metric)
         return Evaluated(metrics=metrics, interval=spread, **moved())
     outcomes = predicted.select(ROW, *outcome_columns(model.task, classes))
-    work: list[Callable[[], Any]] = [
+    found, left_out, rest = at_once(
         lambda: _by_scope(task, labelled, predicted, train),
         lambda: interval.replicates(outcomes, rows, model, classes),
         lambda: _pictures(model, classes, outcomes) | moved(),
-    ]
-    found, left_out, rest = side_by_side(lambda do: do(), work)
+    )
     metrics = found["all"].metrics
     return Evaluated(
         metrics=metrics,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pyspark.sql import SparkSession
 
@@ -18,6 +18,10 @@ def side_by_side(work: Callable[[A], B], items: Iterable[A], threads: int = 3) -
             return list(pool.map(work, items))
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def at_once(*jobs: Callable[[], Any], threads: int = 3) -> list[Any]:
+    return side_by_side(lambda job: job(), jobs, threads)
 
 
 def _activate(spark: SparkSession) -> None:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from asofml.timeline import kernels, parcels
 from asofml.timeline.accumulators import Accumulator, Block, Decayed, Distinct, Moments, Newest, Oldest, Rows
 from asofml.timeline.aggregates import aggregate_of, sharing
-from asofml.timeline.intervals import Ints, first_hidden, first_visible, instants
+from asofml.timeline.intervals import Ints, filled, first_hidden, first_visible, instants
 from asofml.timeline.latest import Latest
 from asofml.timeline.measure import Measure, Visibility
 from asofml.timeline.routing import AT
@@ -57,7 +57,7 @@ class LabelIndex:
 
 def _position(column: pa.Array | pa.ChunkedArray, among: pa.Array) -> Ints:
     """Counted from 1, with 0 for a value that is not there."""
-    return np.asarray(pc.index_in(column, among).fill_null(-1)).astype(np.int64) + 1
+    return filled(pc.index_in(column, among), -1).astype(np.int64) + 1
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,12 @@ NEVER = 2**62
 def instants(rows: pa.Table, name: str) -> Ints:
     """A clock column in microseconds. Null is never, and a source with no `known_at` is known at its time."""
     column = rows[TIME if name == KNOWN and KNOWN not in rows.column_names else name]
-    return np.asarray(column.cast(pa.int64()).fill_null(NEVER))
+    return filled(column.cast(pa.int64()), NEVER)
+
+
+def filled(column: pa.ChunkedArray, value: int) -> Ints:
+    """Arrow's own fill copies a column even if it has no nulls."""
+    return np.asarray(column.fill_null(value) if column.null_count else column)
 
 
 def first_visible(events: pa.Table, how: Visibility, zone: str) -> Ints:

@@ -45,7 +45,7 @@ class Router:
                     yield parcels.pack(rows, block, is_events=is_events, parcel=next(numbers))
 
     def _split(self, table: pa.Table, is_events: bool) -> Iterator[tuple[int, pa.Table]]:
-        hashes = np.asarray(table[self.hash_column if is_events else HASH].fill_null(0))
+        hashes = np.asarray(table[self.hash_column if is_events else HASH])
         mixed = (hashes.view(np.uint64) * _MIXER) >> np.uint64(32)
         places = self.shared + len(self.cuts)
         place = ((mixed * np.uint64(self.shared)) >> np.uint64(32)).astype(np.min_scalar_type(places))

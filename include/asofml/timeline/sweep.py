@@ -21,7 +21,7 @@ from asofml.timeline.measure import Measure, Visibility
 from asofml.timeline.routing import AT, HASH, SPREAD, Router
 
 # A block's labels and accumulators stay under this, and most blocks are small enough for the processor's cache.
-BLOCK_BYTES = 600 * 2**20
+BLOCK_BYTES = 768 * 2**20
 _CACHED_LABELS = 32_768
 _MOST_SMALL_BLOCKS = 256
 _LABELS_PER_TASK = 500_000
@@ -164,7 +164,7 @@ def _slots(rows: DataFrame) -> int:
 def _labels_per_block(rows: DataFrame, measures: list[Measure]) -> int:
     state = sum(STATE_BYTES[aggregate_of(shared[0]).accumulator] for shared in sharing(measures))
     row = sum(100 if kind == "string" or "<" in kind else 8 for _, kind in rows.dtypes)
-    return max(1, BLOCK_BYTES // (state + 3 * row + 16 * len(measures) + 80))
+    return max(1, BLOCK_BYTES // (state + 3 * row + 9 * len(measures) + 80))
 
 
 def _blocks(labels: DataFrame, extent: Extent, most: int) -> tuple[int, dict[int, list[int]]]:

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from statistics import fmean, pstdev
-from typing import Any
 
 from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.tuning import CrossValidator, CrossValidatorModel
@@ -12,7 +12,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from asofml.runs.frames import held
-from asofml.runs.parallel import side_by_side
+from asofml.runs.parallel import at_once, side_by_side
 from asofml.runs.progress import say
 from asofml.runs.records import Fold, Period, Trial
 from asofml.sql import clock
@@ -85,12 +85,9 @@ class PurgedCrossValidator(CrossValidator):
         return [(dataset.where(train), dataset.where(validation)) for train, validation in self._conditions]
 
     def _fit(self, dataset: DataFrame) -> CrossValidatorModel:
-        folds = list(enumerate(self._kFold(dataset), 1))
+        folds = [partial(self._try_fold, number, *frames) for number, frames in enumerate(self._kFold(dataset), 1)]
         # The largest fold goes first, and the final preprocessing fills a core that would wait at the end.
-        work: list[Callable[[], Any]] = [
-            lambda each=each: self._try_fold(each[0], *each[1]) for each in reversed(folds)
-        ]  # type: ignore[misc]
-        *outcomes, prepared = side_by_side(lambda do: do(), [*work, lambda: self._preprocessor.fit(dataset)], threads=2)
+        *outcomes, prepared = at_once(*reversed(folds), lambda: self._preprocessor.fit(dataset), threads=2)
         self._choose(outcomes[::-1])
         with held(_vectors(prepared, dataset)) as vectors:
             learnt = self._learner.fit(vectors, {self._learner.candidate: self.chosen})

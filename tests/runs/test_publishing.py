@@ -1,0 +1,80 @@
+"""A stage's output exists only through its manifest, and the next stage refuses anything else."""
+
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+from asofml import AsofmlError
+from asofml.jobs.build_features import build
+from asofml.runs import lock
+from asofml.runs.records import Ingested, Labelled
+
+
+@pytest.fixture
+def run(project):
+    project.table("rows", x=[1, 2], y=[0, 1])
+    project.task(
+        sources={"rows": {"path": "rows.parquet"}},
+        labels={"source": "rows", "target": "y"},
+        features={"g": {"columns": "x"}},
+    )
+    run = project.ingested()
+    publish(run)
+    return run
+
+
+def publish(run):
+    with run.stage(Labelled) as stage:
+        stage.write(run.spark.range(3))
+        stage.publish(Labelled(sides={}, without_target=0, fingerprint=""), "")
+
+
+def test_a_stage_that_dies_withdraws_what_it_published_before(run):
+    with pytest.raises(ZeroDivisionError), run.stage(Labelled) as stage:
+        stage.write(run.spark.range(1 // 0))
+    with pytest.raises(AsofmlError, match=r"The split stage .* has published nothing"):
+        build(run)
+
+
+def test_a_changed_file_is_refused(run):
+    next(Path(run.folder).glob("split/*/rows/part-*")).write_bytes(b"cut")
+    with pytest.raises(AsofmlError, match="differ from their manifest"):
+        build(run)
+
+
+def test_an_output_made_from_an_earlier_input_is_refused(run):
+    ingested = run.manifest(Ingested)
+    run.storage.write(
+        run.path("ingest.json"), ingested.model_copy(update={"attempt": "ingest/again"}).model_dump_json()
+    )
+    with pytest.raises(AsofmlError, match="older than its input"):
+        build(run)
+
+
+def test_a_manifest_of_a_later_format_is_refused(run):
+    manifest = Path(run.path("split.json"))
+    manifest.write_text(manifest.read_text().replace('"format": 1', '"format": 2'))
+    with pytest.raises(AsofmlError, match="from a newer asofml"):
+        build(run)
+
+
+def test_a_lock_file_admits_one_holder_and_outlives_none(project, monkeypatch):
+    path, order = str(project.folder / "lock"), []
+
+    def second():
+        with lock._lock_file(path):
+            order.append("second")
+
+    with lock._lock_file(path):
+        (waiting := threading.Thread(target=second)).start()
+        time.sleep(0.5)
+        order.append("first")
+    waiting.join()
+    assert order == ["first", "second"]
+
+    Path(path).touch()
+    monkeypatch.setattr(lock, "_ABANDONED_SECONDS", 0.5)
+    second()
+    assert len(order) == 3
