@@ -1,5 +1,6 @@
 PYTHON ?= python3.11
 BIN := .venv/bin
+LAID_OUT := build/lint
 
 .PHONY: install demo test quick lint bench
 
@@ -25,8 +26,11 @@ quick: install
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/lint-imports
+	@# Neither tool follows setuptools' package-dir, so they read a copy that is laid out as the wheel is.
+	@rm -rf $(LAID_OUT) && mkdir -p $(LAID_OUT) && cp -rp include/asofml include/asofml_model $(LAID_OUT)
+	@cp -rp spark_jobs $(LAID_OUT)/asofml/jobs && cp -rp include/tasks $(LAID_OUT)/asofml/examples
+	$(BIN)/mypy $(LAID_OUT)/asofml $(LAID_OUT)/asofml_model dags
+	PYTHONPATH=$(LAID_OUT) $(BIN)/lint-imports --no-cache
 
 bench: install
 	$(BIN)/python -m benchmarks

@@ -34,7 +34,7 @@ Method = Callable[[DataFrame, DataFrame, Shape], DataFrame]
 def our_windows(labels: DataFrame, events: DataFrame, shape: Shape) -> DataFrame:
     windows, aggregate = (
         [f"{days}d" for days in peers.windows_of(shape)],
-        dict.fromkeys(shape.columns, list(peers.AGGREGATES)),
+        dict.fromkeys(shape.columns, tuple(peers.AGGREGATES)),
     )
     return asofml.window_aggregate(
         labels, events, keys=shape.keys, at="t", time="t", windows=windows, aggregate=aggregate

@@ -1,13 +1,17 @@
 """Timing and generated data that the benchmarks share."""
 
 import os
+import shutil
+import sys
 import tempfile
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, SparkSession
@@ -95,3 +99,50 @@ class Shape:
             return F.floor(F.pow(self.entities, F.rand(seed)))
         uniform = F.floor(F.rand(seed) * self.entities)
         return F.when(F.rand(seed + 2) < 0.5, 0).otherwise(uniform) if self.skew == "half" else uniform
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    output: str
+    driver_mb: int
+    worker_mb: int
+    total_mb: int
+    """Peak resident memory of the Python driver, of any one Python worker, and of all processes together."""
+
+
+def command(*arguments: object, folder: Path, **environment: str) -> Cost:
+    """Runs a program of this environment to its end, watching its memory."""
+    folder.mkdir(parents=True, exist_ok=True)
+    programs = Path(sys.executable).parent
+    variables = os.environ | {
+        "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}",
+        "PYTHONPATH": str(Path(__file__).parents[1]),
+    }
+    began, peaks = time.perf_counter(), (0, 0, 0)
+    with (folder / "output").open("w+") as output, (folder / "errors").open("w") as errors:
+        process = psutil.Popen(
+            [programs / str(arguments[0]), *map(str, arguments[1:])],
+            cwd=folder,
+            env=variables | environment,
+            stdout=output,
+            stderr=errors,
+        )
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                family = {each: each.memory_info().rss >> 20 for each in (process, *process.children(recursive=True))}
+                workers = [size for each, size in family.items() if "pyspark.daemon" in each.cmdline()]
+                peaks = tuple(map(max, peaks, (family[process], max(workers, default=0), sum(family.values()))))
+            with suppress(psutil.TimeoutExpired):
+                process.wait(0.5)
+        output.seek(0)
+        if process.returncode:
+            raise SystemExit(f"{arguments} failed; see {folder / 'errors'}")
+        return Cost(time.perf_counter() - began, output.read(), *peaks)
+
+
+def fresh(name: str) -> Path:
+    """An empty folder."""
+    shutil.rmtree(folder := WORK / name, ignore_errors=True)
+    folder.mkdir(parents=True)
+    return folder

@@ -1,4 +1,4 @@
-"""Shows the task files that give no DAG as an import error in Airflow, without taking the others down."""
+"""Shows each task file that gives no DAG as an import error in Airflow."""
 
 import os
 from pathlib import Path

@@ -53,7 +53,8 @@ def _compared(features: list[str], columns: list[str], renames: dict[str, str]) 
     compared = {name: feature for name in columns if (feature := find(name, features))} | renames
     if not compared:
         raise InputError(
-            f"No column of the table is named like a feature, such as {features[0]}. Pair them with --map COLUMN=FEATURE."
+            f"No column of the table is named like a feature, such as {features[0]}. "
+            f"Pair them with --map COLUMN=FEATURE."
         )
     return compared
 
@@ -75,6 +76,7 @@ def _rows(run: Run, ingested: Ingested, raw: Raw) -> DataFrame:
     if strangers := (unknown := joined.where(F.col("__known").isNull())).count():
         example = unknown.select(f"{GIVEN}.*").select(shown(ids)).head(1)[0][0]
         raise InputError(
-            f"{strangers:,} row(s) of the table, such as ({example}), are not labels of the task at the cutoff. Remove them, or check `labels`."
+            f"{strangers:,} row(s) of the table, such as ({example}), "
+            f"are not labels of the task at the cutoff. Remove them, or check `labels`."
         )
     return joined.drop("__known")

@@ -63,15 +63,20 @@ def _decide(run: Run, store: Registry, version: Version, this_run: str, promote:
         decision = Decision(False, "this run was asked not to promote")
         store.tag(version, reason=decision.reason)
         return decision
-    if "decided_by" in version.tags:
+    champion = store.champion()
+    # An earlier try of this run got this far, even if it died between moving the alias and noting that.
+    if "decided_by" in version.tags or (
+        version.tags.get("promoted") == "True" and champion and champion.number == version.number
+    ):
+        store.tag(version, decided_by=this_run)
         return Decision(version.tags["promoted"] == "True", version.tags["reason"])
 
-    def compare(champion: Version) -> Comparison | str:
+    def compare(other: Version) -> Comparison | str:
         from asofml.jobs.champion import compare_with
 
-        return compare_with(run, store, champion)
+        return compare_with(run, store, other)
 
-    decision = decide(run.task, run.result(Evaluated), version, store.champion(), compare)
+    decision = decide(run.task, run.result(Evaluated), version, champion, compare)
     store.tag(version, reason=decision.reason, promoted=str(decision.promote))
     if decision.promote:
         store.crown(version)

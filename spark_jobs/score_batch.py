@@ -66,7 +66,8 @@ def score(
             large = ", ".join([f"{each.feature} ({each.psi:.2f})" for each in moved if each.psi > _LARGE_DRIFT][:5])
             stage.publish(
                 result,
-                f"{count:,} rows with version {result.version}; {f'large drift in {large}' if large else 'no large drift'}",
+                f"{count:,} rows with version {result.version}; "
+                f"{f'large drift in {large}' if large else 'no large drift'}",
             )
     run.storage.delete(run.path("model"))
     run.finish()

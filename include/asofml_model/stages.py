@@ -23,7 +23,7 @@ def _col(name: str) -> Column:
     return F.col("`" + name.replace("`", "``") + "`")
 
 
-class Configured(Model, DefaultParamsReadable, DefaultParamsWritable):  # type: ignore[type-arg]
+class Configured(Model, DefaultParamsReadable, DefaultParamsWritable):
     spec: Param[str] = Param(Params._dummy(), "spec", "The stage's settings as JSON.", TypeConverters.toString)
 
     @classmethod

@@ -34,8 +34,10 @@ rows = pandas.read_parquet(sys.argv[1]).sort_values("id")
 served = mlflow.pyfunc.load_model("models:/t@champion")
 by_pyfunc = served.predict(rows[served.metadata.get_input_schema().input_names()])
 from pyspark.sql import SparkSession
-by_spark = mlflow.spark.load_model("models:/t/1", dfs_tmpdir=sys.argv[2]).transform(SparkSession.active().read.parquet(sys.argv[1]))
-print(json.dumps([rows.id.tolist(), by_pyfunc.prediction.tolist(), by_pyfunc.probability.tolist(), [row.probability for row in by_spark.orderBy("id").collect()]]))
+model = mlflow.spark.load_model("models:/t/1", dfs_tmpdir=sys.argv[2])
+by_spark = model.transform(SparkSession.active().read.parquet(sys.argv[1])).orderBy("id").toPandas()
+columns = [rows.id, by_pyfunc.prediction, by_pyfunc.probability, by_spark.probability]
+print(json.dumps([each.tolist() for each in columns]))
 """
 
 

@@ -111,7 +111,10 @@ def test_keys_may_be_renamed_chained_or_joined(project):
           labels: {path: labels.parquet}
           users: {path: users.parquet, static: true}
           orders: {path: orders.parquet, static: true}
-          lines: {path: lines.parquet, join: [{source: orders, keys: [order], columns: {shop: shop, sold: at}}], time: sold}
+          lines:
+            path: lines.parquet
+            join: [{source: orders, keys: [order], columns: {shop: shop, sold: at}}]
+            time: sold
         labels: {source: labels, id: id, predict_at: t, horizon: 0s, target: y}
         features:
           user: {source: users, keys: {user: name}, columns: [shop]}

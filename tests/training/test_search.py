@@ -15,7 +15,7 @@ from tests.training.frames import table_of, task_for
 ROWS = 300
 TREES = {
     "decision_tree": {"maxDepth": 3},
-    "random_forest": {"numTrees": 3, "maxDepth": 3},
+    "random_forest": {"numTrees": 3, "maxDepth": 3, "featureSubsetStrategy": "all"},
     "xgboost": {"n_estimators": 15},
 }
 GBT = {"gbt": {"maxIter": 2, "maxDepth": 2}}

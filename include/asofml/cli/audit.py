@@ -30,11 +30,13 @@ def audit(options: Namespace) -> None:
                 sep="\n",
             )
         print(
-            f"{len(found.columns) - len(differing)} of {len(found.columns)} columns equal their point-in-time values on all {found.rows:,} rows."
+            f"{len(found.columns) - len(differing)} of {len(found.columns)} columns "
+            f"equal their point-in-time values on all {found.rows:,} rows."
         )
         if found.absent:
             print(f"Not in the table: {', '.join(found.absent)}")
     if differing:
         raise GateError(
-            f"{len(differing)} column(s) differ from their point-in-time values. `asofml explain` shows a row's sources."
+            f"{len(differing)} column(s) differ from their point-in-time values. "
+            f"`asofml explain` shows a row's sources."
         )

@@ -85,7 +85,10 @@ def _model(task: Task) -> Iterator[str]:
         test = f"the last {split.test}" if split.test else f"from {split.test_from} on"
         yield f"Split\n  by time: the test is {test}; rows whose outcome lies after its start are purged"
     else:
-        yield f"Split\n  by a hash of {', '.join(split.keys or task.labels.identity) or 'the row'}: {split.share:.0%} is the test"
+        yield (
+            f"Split\n  by a hash of {', '.join(split.keys or task.labels.identity) or 'the row'}: "
+            f"{split.share:.0%} is the test"
+        )
     kind = "forward-only and purged" if task.splits_by_time else "by the same hash"
     yield f"Folds\n  {model.folds}, {kind}; {model.task}, chosen by {model.main_metric} among {len(model.grid)}:"
     yield _wrapped(", ".join(map(str, model.grid)))

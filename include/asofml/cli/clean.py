@@ -27,5 +27,6 @@ def clean(options: Namespace) -> None:
         for path in (*(index_entry(home(), run) for run in runs), *runs, *tables):
             storage.delete(path)
     print(
-        f"{'Would delete' if options.dry_run else 'Deleted'} {len(runs)} run(s) and {len(tables)} table(s): {size / 1e6:,.1f} MB."
+        f"{'Would delete' if options.dry_run else 'Deleted'} {len(runs)} "
+        f"run(s) and {len(tables)} table(s): {size / 1e6:,.1f} MB."
     )

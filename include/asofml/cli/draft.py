@@ -18,8 +18,8 @@ from asofml.sources.readings import COMPACT_DATE
 from asofml.sources.typed import SAMPLE_ROWS
 from asofml.sql.columns import col, quote
 from asofml.sql.failures import input_errors
-from asofml.task.source import Source
-from asofml.task.task import Task
+from asofml.task.load import validate_task
+from asofml.task.origin import Origin
 
 _TIME_NAME = re.compile(r"date|time|_at$|^ts$", re.IGNORECASE)
 _KEY_NAME = re.compile(r"(^|[_ ])(id|key)$|[a-z]I[Dd]$", re.IGNORECASE)
@@ -70,7 +70,13 @@ def draft_task(folder: Path, files: list[str]) -> str:
 
 
 def _look(storage: Storage, name: str, file: str, path: str) -> Seen:
-    raw = open_source(storage, Task.model_construct(sources={name: Source(path=file)}), name, (), None)
+    content = {
+        "name": "draft",
+        "sources": {name: {"path": file}},
+        "labels": {"source": name},
+        "features": {"row": {"columns": "*"}},
+    }
+    raw = open_source(storage, validate_task(content, Origin()), name, (), None)
     sample = raw.carefully().frame.limit(SAMPLE_ROWS).localCheckpoint()
     kinds, doubts = dict(sample.dtypes), []
     cells = [Cell(each, F.nullif(col(each), F.lit(""))) for each in sample.columns if each in raw.textual]
@@ -121,7 +127,9 @@ def _source(seen: Seen, *, is_labels: bool) -> Iterator[str]:
 
 def _labels(seen: Seen) -> Iterator[str]:
     yield from ("labels:", f"  source: {_yaml(seen.name)}")
-    yield f"  # id: {_list([name for name in seen.kinds if _KEY_NAME.search(name)][:1] or ['COLUMN'])}  # if it is unique"
+    yield (
+        f"  # id: {_list([name for name in seen.kinds if _KEY_NAME.search(name)][:1] or ['COLUMN'])}  # if it is unique"
+    )
     if seen.times:
         yield f"  predict_at: {_yaml(quote(seen.times[0]))}  # TODO check: when the prediction is made"
         yield "  horizon: TODO  # the longest wait from then to the outcome, such as 30d"
@@ -132,7 +140,10 @@ def _features(first: Seen, others: list[Seen]) -> Iterator[str]:
     yield "features:"
     if first.times:
         yield "  row:  # TODO keep only the columns that are known when the prediction is made"
-        yield f"    columns: {_list([name for name in first.kinds if name not in first.times and not _KEY_NAME.search(name)])}"
+        yield (
+            f"    columns: "
+            f"{_list([name for name in first.kinds if name not in first.times and not _KEY_NAME.search(name)])}"
+        )
     else:
         yield '  row: {columns: "*"}  # TODO name in `except` the columns that are only known after the outcome'
     for other in others:

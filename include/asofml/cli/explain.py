@@ -41,7 +41,8 @@ def explain(options: Namespace) -> None:
             ]
             if not found:
                 raise InputError(
-                    f"No label row with a known outcome has the id {' '.join(options.id)}. Check the values and the cutoff."
+                    f"No label row with a known outcome has the id {' '.join(options.id)}. "
+                    f"Check the values and the cutoff."
                 )
             print(f"Label row: {found[0]}" + (f" (times are in {task.timezone})" if task.labels.timed else ""))
             if len(found) > 1:

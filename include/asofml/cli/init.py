@@ -18,7 +18,7 @@ from asofml.orchestration.discovery import task_dags
 
 globals().update(task_dags(Path(__file__).parents[1]))
 ''',
-    "broken_tasks.py": '''"""Shows the task files that give no DAG as an import error in Airflow, without taking the others down."""
+    "broken_tasks.py": '''"""Shows each task file that gives no DAG as an import error in Airflow."""
 
 from pathlib import Path
 

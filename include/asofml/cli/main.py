@@ -121,7 +121,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(redact(f"asofml: {error}"), file=sys.stderr)
         return error.exit_status
     except Exception as error:
-        brief = f"asofml: {type(error).__name__}: {_gist(str(error))}\nSet ASOFML_DEBUG=1 for the stack trace and Spark's log."
+        brief = (
+            f"asofml: {type(error).__name__}: "
+            f"{_gist(str(error))}\nSet ASOFML_DEBUG=1 for the stack trace and Spark's log."
+        )
         print(redact(traceback.format_exc() if os.environ.get("ASOFML_DEBUG") else brief), file=sys.stderr)
         return 1
     return 0

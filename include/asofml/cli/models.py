@@ -42,7 +42,8 @@ def models(options: Namespace) -> None:
     for each in history:
         score = "undefined" if each["score"] is None else f"{each['score']:.4f}"
         print(
-            f"{each['version']:>3} {'champion' if each['champion'] else '':<8}  cutoff {each['cutoff']}  {each['metric']} {score}  {each['candidate']}"
+            f"{each['version']:>3} {'champion' if each['champion'] else '':<8}  cutoff "
+            f"{each['cutoff']}  {each['metric']} {score}  {each['candidate']}"
         )
         print(f"{'':<14}{each['reason']}")
     if not history:

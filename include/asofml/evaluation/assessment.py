@@ -12,7 +12,7 @@ from asofml.evaluation.drift import distributions, drift
 from asofml.evaluation.metrics import SCOPE, metrics_by_scope, outcome_columns
 from asofml.runs.parallel import at_once
 from asofml.runs.records import Evaluated, Labelled, Scored
-from asofml.sql.columns import PREDICT_AT, ROW, TARGET, col
+from asofml.sql.columns import PREDICT_AT, ROW, TARGET, col, counts_by
 from asofml.task import limits
 from asofml.task.model import Model
 from asofml.task.task import Task
@@ -99,7 +99,7 @@ def _constant(model: Model, classes: list[str], train: DataFrame) -> dict[str, C
                 ]
             )
         }
-    counts = dict(train.groupBy(col(TARGET).cast("string")).count().collect())
+    counts = counts_by(train, col(TARGET).cast("string"))
     shares = {name: counts[name] / sum(counts.values()) for name in classes}
     commonest = max(shares, key=lambda name: shares[name])
     return {

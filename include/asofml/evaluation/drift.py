@@ -27,7 +27,7 @@ def _sample(rows: DataFrame, count: int, names: list[str]) -> tuple[pd.DataFrame
         )
     shaped = rows.select(ROW, *(value.alias(name) for value, name in zip(values, names, strict=True)))
     step = 1 + count // min(_ROWS, _VALUES // len(names))
-    sample = shaped.where(F.pmod(F.xxhash64(ROW, F.lit("drift")), F.lit(step)) == 0).toPandas()
+    sample = shaped.where(F.pmod(F.xxhash64(ROW, F.lit("drift")), F.lit(step)) == 0).toArrow().to_pandas()
     filled = shaped.agg(*(F.count(col(name)) for name in names)).collect()[0] if step > 1 else sample[names].count()
     return sample, [1 - each / count for each in filled]
 

@@ -116,8 +116,8 @@ def _ranking(rows: DataFrame, positive: str) -> dict[str, Scored]:
     )
     hits, reached = F.col("hits_above") + F.col("hits_in"), F.col("n_above") + F.col("n_in")
     beaten = (F.col("n") - F.col("hits")) * (hits - F.col("hits") / 2)
-    sums = scores.join(F.broadcast(bands), [SCOPE, "band"]).groupBy(SCOPE)
-    sums = sums.agg(F.sum("n"), F.sum("hits"), F.sum(beaten), F.sum(F.col("hits") * hits / reached))
+    scopes = scores.join(F.broadcast(bands), [SCOPE, "band"]).groupBy(SCOPE)
+    sums = scopes.agg(F.sum("n"), F.sum("hits"), F.sum(beaten), F.sum(F.col("hits") * hits / reached))
     return {
         scope: Scored(
             rows=count,

@@ -7,7 +7,7 @@ from pyspark.sql import functions as F
 
 from asofml.gates.rules import LABEL, Rules, pairs
 from asofml.runs.snapshot import Snapshots
-from asofml.sql.columns import KNOWN, TIME, col, shown
+from asofml.sql.columns import KNOWN, TIME, col, counts_by, shown
 from asofml.task.plan import Plan
 from asofml.task.task import Task
 from asofml.task.times import Span
@@ -43,7 +43,7 @@ def _rows(rules: Rules, label: DataFrame, reach: Span | None) -> Iterator[str]:
     rows = rows.select(
         reason.alias("reason"), text.alias("text"), near.alias("near"), rules.newest_first.alias("rank")
     ).localCheckpoint()
-    counts = dict(rows.groupBy("reason").count().collect())
+    counts = counts_by(rows, F.col("reason"))
     visible = counts.pop("", 0)
     newest = [row.text for row in rows.where("reason = ''").orderBy(F.desc("rank")).limit(_SHOWN_USED).collect()]
     used = visible if group.aggregate else min(visible, 1)

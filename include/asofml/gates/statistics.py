@@ -47,7 +47,7 @@ class Audit:
 def check_statistics(
     stage: Stage, model: PipelineModel, table: DataFrame, encoded: dict[str, DataFrame]
 ) -> tuple[list[Statistic], str]:
-    """`table` has all sides. `encoded` has, by working column, the target encodings that the training rows were given."""
+    """`table` has all sides. `encoded` is {working column: the target encodings given to the training rows}."""
     audit = Audit(model, table)
     with gate(stage, "statistics") as findings:
         parts: list[Callable[[Audit], list[Statistic]]] = [_numbers, _vocabularies, _document_frequencies, _encodings]

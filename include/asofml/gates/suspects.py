@@ -17,7 +17,7 @@ from scipy.stats import rankdata
 from asofml.gates.suite import gate
 from asofml.runs.records import Check, Suspect
 from asofml.runs.run import Stage
-from asofml.sql.columns import ROW, SIDE, TARGET, col, type_of
+from asofml.sql.columns import ROW, SIDE, TARGET, col, counts_by, type_of
 
 AUC_LIMIT, R2_LIMIT = 0.98, 0.99
 # The driver holds at most this many values, and at most this many rows.
@@ -57,7 +57,7 @@ def _sample(train: DataFrame, names: list[str], *, by_class: bool) -> pd.DataFra
     """Rare classes are kept whole, which leaves an AUC as it is. Text travels as a hash."""
     most = min(_ROWS, _VALUES // len(names))
     stratum = col(TARGET).cast("string") if by_class else F.lit("")
-    sizes = dict(train.groupBy(stratum).count().collect())
+    sizes = counts_by(train, stratum)
     steps = [
         each for value, size in sizes.items() for each in (F.lit(value), F.lit(math.ceil(size * len(sizes) / most)))
     ]
@@ -74,7 +74,7 @@ def _sample(train: DataFrame, names: list[str], *, by_class: bool) -> pd.DataFra
             value = F.when(value.isNotNull(), F.xxhash64(value.cast("string")).cast("string"))
         values.append(value.alias(name))
     target = (stratum if by_class else col(TARGET).cast("double")).alias(TARGET)
-    return chosen.select(target, draw.alias(ROW), *values).toPandas().sort_values([ROW, TARGET])
+    return chosen.select(target, draw.alias(ROW), *values).toArrow().to_pandas().sort_values([ROW, TARGET])
 
 
 def _goals(target: pd.Series, *, by_class: bool) -> list[Floats]:

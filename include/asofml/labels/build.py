@@ -45,7 +45,10 @@ def usable(task: Task, rows: DataFrame, cutoff: datetime) -> tuple[DataFrame, in
         F.count("*"), F.count_if(lacking), F.count_if(untimed), example
     ).collect()[0]
     if timeless:
-        message = f"it is null on {timeless:,} row(s), such as ({shown_row}). Mend them, or leave them out with `labels.where`."
+        message = (
+            f"it is null on {timeless:,} row(s), such as ({shown_row}). "
+            f"Mend them, or leave them out with `labels.where`."
+        )
         raise task.error(("labels", "predict_at"), message)
     if total == without:
         why = (

@@ -42,7 +42,7 @@ def generated_labels(task: Task, source: Snapshot, cutoff: datetime) -> DataFram
     rows = _active(task, source, rows, extent, measures)
     due = clock.plus(col(PREDICT_AT), labels.wait, task.timezone, calendar=True)
     delay = source.spec.delay if labels.target else Span(0)
-    selected = [*cols(labels.keys), PREDICT_AT, clock.plus(due, delay, task.timezone, calendar=True).alias(OUTCOME)]
+    selected = [*cols([*labels.keys, PREDICT_AT]), clock.plus(due, delay, task.timezone, calendar=True).alias(OUTCOME)]
     return rows.select(*selected, *([_target(task, rows).alias(TARGET)] if labels.target else []))
 
 

@@ -44,7 +44,8 @@ def _by_time(task: Task, rows: DataFrame) -> DataFrame:
     if first_outcome is None or first_outcome > start:
         raise task.error(
             ("split",),
-            f"it is too early to train: no outcome was known when the test begins at {from_micros(start):%Y-%m-%d %H:%M} "
+            f"it is too early to train: no outcome was known when the test "
+            f"begins at {from_micros(start):%Y-%m-%d %H:%M} "
             "UTC. Use a later cutoff, or shorten `test` or `horizon`.",
         )
     if split.train:
@@ -69,7 +70,9 @@ def fold_starts(task: Task, train: DataFrame, rows: int) -> list[datetime]:
     """Where each fold's validation begins: at equal shares of the rows, but never before an outcome is known."""
     folds = task.modelling.folds
     sample = train.where(F.pmod(ROW, F.lit(max(1, rows // _SAMPLED_TIMES))) == 0)
-    times = sample.select(F.unix_micros(PREDICT_AT).alias("at"), F.unix_micros(OUTCOME).alias("due")).toPandas()
+    times = (
+        sample.select(F.unix_micros(PREDICT_AT).alias("at"), F.unix_micros(OUTCOME).alias("due")).toArrow().to_pandas()
+    )
     ordered = times["at"].sort_values()
     possible = ordered[(ordered >= times["due"].min()) & (ordered > ordered.min())]
     if possible.empty:

@@ -55,7 +55,8 @@ def _dag(task: Task, dag_id: str, schedule: str | None, key: Key, parameters: di
         None,
         type=["null", "string"],
         title="Cutoff",
-        description=f"Look from this past moment, such as 2024-03-01 or 2024-03-01T09:00, in {task.timezone} unless it names a zone. "
+        description=f"Look from this past moment, such as 2024-03-01 or 2024-03-01T09:00, "
+        f"in {task.timezone} unless it names a zone. "
         "Empty means the logical date, or else the time of the trigger.",
     )
     return DAG(

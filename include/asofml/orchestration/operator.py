@@ -117,7 +117,8 @@ class StageOperator(SparkSubmitOperator):
     def _announce(self, task: Task, result: dict[str, Any], context: Any) -> dict[str, Any]:
         server = os.environ.get("ASOFML_MLFLOW_URL") or os.environ.get("MLFLOW_TRACKING_URI", "")
         if server.startswith("http"):
-            page = f"{re.sub(r'//[^/@]+@', '//', server).rstrip('/')}/#/experiments/{result['mlflow_experiment']}/runs/{result['mlflow_run']}"
+            server = re.sub(r"//[^/@]+@", "//", server).rstrip("/")
+            page = f"{server}/#/experiments/{result['mlflow_experiment']}/runs/{result['mlflow_run']}"
             self.links = {MlflowLink.name: page, ReportLink.name: f"{page}/artifacts/report.html"}
         if result["promoted"]:
             context["outlet_events"][promotion(task.name)].add(

@@ -73,12 +73,11 @@ def registry(name: str) -> Iterator["Registry"]:
 class Registry:
     def __init__(self, name: str, uri: str) -> None:
         self.name, self.uri = name, uri
-        mlflow.set_tracking_uri(uri)
         # Two processes that create the database at once crash.
         with exclusive("mlflow"):
             if not os.environ.get("MLFLOW_TRACKING_URI"):
                 Path(home(), "mlflow").mkdir(parents=True, exist_ok=True)
-            self.client = mlflow.MlflowClient(uri)
+            self.client = mlflow.MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI") or uri)
             self.names = [model.name for model in self.client.search_registered_models(f"name LIKE '{name or '%'}'")]
 
     def versions(self, **tags: str) -> list[Version]:

@@ -11,6 +11,9 @@ from asofml.runs.environment import debugging, is_remote
 from asofml.task.task import Task
 
 _SMALL_INPUT_BYTES = 64 * 2**20
+_TINY_INPUT_BYTES = 2**20
+# Here, compiling a query and planning it again as it runs take longer than the query.
+_TINY = {"spark.sql.adaptive.enabled": "false", "spark.sql.codegen.wholeStage": "false"}
 
 
 def process_environment() -> dict[str, str]:
@@ -19,10 +22,10 @@ def process_environment() -> dict[str, str]:
     return {"PATH": path, "PYSPARK_PYTHON": os.environ.get("PYSPARK_PYTHON", sys.executable)}
 
 
-def launch_settings(task: Task | None, *, small: bool | None = None) -> dict[str, str]:
+def launch_settings(task: Task | None, *, small: bool = False) -> dict[str, str]:
     """These appear in the JVM's arguments, so the task's `spark.conf`, which may hold secrets, is not among them."""
-    size = _input_bytes(task) if task else None
-    small = size is not None and size < _SMALL_INPUT_BYTES if small is None else small
+    size = 0 if small else _input_bytes(task) if task else None
+    small = size is not None and size < _SMALL_INPUT_BYTES
     options = ["-XX:+UseParallelGC"]
     if small:
         # On little data the optimising compiler costs more than it saves.
@@ -33,6 +36,10 @@ def launch_settings(task: Task | None, *, small: bool | None = None) -> dict[str
         "spark.driver.memory": (task and task.spark.memory) or _heap(small),
         "spark.driver.extraJavaOptions": " ".join(options),
     }
+    if small:
+        settings["spark.sql.shuffle.partitions"] = str(os.cpu_count() or 1)
+    if size is not None and size < _TINY_INPUT_BYTES:
+        settings |= _TINY
     if task and task.spark.jars:
         jars = [task.resolve(jar) for jar in task.spark.jars]
         settings["spark.jars"] = ",".join(jars)

@@ -12,8 +12,7 @@ _HEARTBEAT_SECONDS = 60
 
 
 def show_progress() -> None:
-    if not _log.handlers:
-        _log.addHandler(logging.StreamHandler(sys.stderr))
+    _log.handlers = [logging.StreamHandler(sys.stderr)]
     _log.setLevel(logging.INFO)
     _log.propagate = False
 

@@ -55,6 +55,10 @@ class Manifest(Stored, Generic[R]):
     result: R
 
 
+def _manifest_of(kind: type[R]) -> type[Manifest[R]]:
+    return Manifest[kind]  # type: ignore[valid-type]
+
+
 class Run:
     def __init__(self, storage: Storage, folder: str, task: Task, cutoff: datetime) -> None:
         self.storage, self.folder, self.cutoff = storage, folder, cutoff
@@ -98,7 +102,7 @@ class Run:
         if not self.storage.exists(path):
             return None
         try:
-            return Manifest[kind].model_validate_json(self.storage.read(path))  # type: ignore[valid-type]
+            return _manifest_of(kind).model_validate_json(self.storage.read(path))
         except ValidationError:
             raise AsofmlError(f"{path} is damaged or from a newer asofml. Run that stage again.") from None
 
@@ -198,7 +202,7 @@ class Stage:
 
     def publish(self, result: Result, summary: str) -> None:
         storage, seconds = self.run.storage, time.monotonic() - self.began
-        manifest = Manifest[type(result)](  # type: ignore[misc]
+        manifest = _manifest_of(type(result))(
             attempt=self.attempt,
             after=self.after,
             files=storage.sizes(self.run.path(self.attempt)),

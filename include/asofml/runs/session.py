@@ -37,6 +37,7 @@ _DEFAULTS = {
     # Under any lower limit Spark measures the batch after every row, which triples the cost of reaching Python.
     "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
     "spark.sql.maxPlanStringLength": "2048",
+    "spark.sql.artifact.isolation.enabled": "false",
     "spark.sql.ui.explainMode": "simple",
     "spark.sql.constraintPropagation.enabled": "false",
     "spark.hadoop.mapreduce.fileoutputcommitter.algorithm.version": "2",
@@ -50,7 +51,7 @@ _ON_ONE_MACHINE = {
 }
 
 
-def start_spark(task: Task | None = None, *, small: bool | None = None) -> SparkSession:
+def start_spark(task: Task | None = None, *, small: bool = False) -> SparkSession:
     """The process's session, started if there is none yet."""
     if SparkContext._active_spark_context is None:
         _start(task, small)
@@ -81,7 +82,7 @@ def _is_alive(spark: SparkSession) -> bool:
     return process is None or process.poll() is None
 
 
-def _start(task: Task | None, small: bool | None) -> None:
+def _start(task: Task | None, small: bool) -> None:
     os.environ.update(process_environment())
     if not debugging():
         for noisy in _NOISY:
@@ -95,18 +96,13 @@ def _start(task: Task | None, small: bool | None) -> None:
     conf = SparkConf()
     local = (conf.get("spark.master") or "").startswith("local")
     if local:
-        cores = os.cpu_count() or 1
-        conf.setIfMissing("spark.sql.shuffle.partitions", str(cores if _is_small(conf) else 8 * cores))
+        conf.setIfMissing("spark.sql.shuffle.partitions", str(8 * (os.cpu_count() or 1)))
     for name, value in (_DEFAULTS | (_ON_ONE_MACHINE if local else {})).items():
         conf.setIfMissing(name, value)
     own.pop("spark.master", None)
     spark = SparkSession.builder.config(conf=conf.setAll(list(own.items()))).getOrCreate()
     if not local:
         _ship_code(spark)
-
-
-def _is_small(conf: SparkConf) -> bool:
-    return "TieredStopAtLevel" in (conf.get("spark.driver.extraJavaOptions") or "")
 
 
 def _launch(settings: dict[str, str]) -> None:

@@ -4,7 +4,7 @@ import re
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from pyspark.sql import DataFrame, SparkSession
 
@@ -29,7 +29,7 @@ def literal(path: str) -> str:
 class Storage:
     def __init__(self, spark: SparkSession) -> None:
         self.spark = spark
-        self._jvm: Any = spark._jvm
+        self._jvm = cast(Any, spark._jvm)
         self._path = self._jvm.org.apache.hadoop.fs.Path
         self._conf = spark._jsparkSession.sessionState().newHadoopConf()
         # Checksum files beside local files go stale when another tool rewrites a file.

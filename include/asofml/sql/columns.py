@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -103,3 +104,8 @@ def fingerprint(*columns: Column) -> Column:
     row = F.xxhash64(*columns, *(column.isNull() for column in columns))
     halves = F.sum(F.shiftright(row, 36)), F.sum(row.bitwiseAND(0xFFFFFFF))
     return F.concat_ws("-", F.count("*"), *(F.hex(half) for half in halves))
+
+
+def counts_by(frame: DataFrame, value: Column) -> dict[Any, int]:
+    """{value: its rows}. The caller knows that there are few values."""
+    return {row[0]: row[1] for row in frame.groupBy(value).count().collect()}

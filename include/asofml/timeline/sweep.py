@@ -180,7 +180,7 @@ def _blocks(labels: DataFrame, extent: Extent, most: int) -> tuple[int, dict[int
     share = min(1.0, _SAMPLED_PER_BLOCK / most)
     marks = min(1000, 8 * math.ceil(extent.rows / most))
     times = F.percentile_approx(F.unix_micros(AT), [index / marks for index in range(marks)])
-    sampled = labels.sample(share, seed=0).groupBy(HASH).agg((F.count("*") / share).alias("rows"), times)
+    sampled = labels.sample(share, 0).groupBy(HASH).agg((F.count("*") / share).alias("rows"), times)
     cuts = {}
     for key, count, quantiles in sampled.where(F.col("rows") > most / 2).collect():
         slices = math.ceil(count / most)

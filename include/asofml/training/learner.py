@@ -12,7 +12,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from asofml.errors import suggest
-from asofml.sql.columns import TARGET, col, type_of
+from asofml.sql.columns import TARGET, col, counts_by, type_of
 from asofml.sql.failures import SPARK_ERRORS, first_line
 from asofml.task.algorithms import ALGORITHMS
 from asofml.task.model import Candidate
@@ -44,9 +44,8 @@ def estimator_for(task: Task, candidate: Candidate) -> Any:
             **candidate.settings,
         )
     try:
-        estimator = kind(
-            **{f"{role.replace('_p', 'P')}Col": column for role, column in columns.items()}, **candidate.settings
-        )
+        estimator = kind(**candidate.settings)
+        estimator._set(**{f"{role.replace('_p', 'P')}Col": column for role, column in columns.items()})
         if estimator.hasParam("seed"):
             estimator.setSeed(model.seed)
         estimator._transfer_params_to_java()
@@ -100,7 +99,7 @@ class Learner(Estimator[PipelineModel]):
     def _weights(self, dataset: DataFrame, text: Column) -> dict[str, float]:
         given = self.task.modelling.class_weights
         if not isinstance(given, dict):
-            counts = dict(dataset.groupBy(text).count().collect())
+            counts = counts_by(dataset, text)
             return {name: sum(counts.values()) / (len(counts) * count) for name, count in counts.items()}
         for name in given:
             if name not in self.classes:

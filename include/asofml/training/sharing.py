@@ -31,7 +31,7 @@ def _length(candidate: Candidate) -> int | None:
 
 
 def families(candidates: list[Candidate]) -> list[list[int]]:
-    """Positions of the candidates that differ only in when they stop, or in what has no effect. The longest is first."""
+    """Positions of the candidates that differ only in when they stop or in what has no effect, longest first."""
     found: dict[str, list[int]] = {}
     for position, candidate in enumerate(candidates):
         settings = dict(candidate.settings)

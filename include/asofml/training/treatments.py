@@ -53,7 +53,10 @@ def treatments(task: Task, rows: DataFrame) -> tuple[list[Treated], str]:
 def _kind(task: Task, rows: DataFrame, name: str) -> str:
     kind = type_of(rows, name)
     if not isinstance(kind, NumericType | BooleanType | DateType | TimestampType | StringType):
-        message = f"'{name}' holds {kind.simpleString()} values, which a model cannot take. Derive a number or text from it, or exclude it."
+        message = (
+            f"'{name}' holds {kind.simpleString()} values, which a model cannot take. "
+            f"Derive a number or text from it, or exclude it."
+        )
         raise task.error(("features",), message)
     return kind.simpleString()
 
@@ -72,7 +75,10 @@ def _encodings(task: Task, rows: DataFrame, kinds: dict[str, str]) -> dict[str, 
     many = "target" if model.task in ("binary", "regression") else "frequency"
     for at, values, mean_words in stacked.groupBy("at").agg(F.approx_count_distinct("value", 0.02), words).collect():
         if names[at] in chosen and values > limits.ONE_HOT_VALUES:
-            message = f"it has about {values:,} values, and onehot takes {limits.ONE_HOT_VALUES:,}. Use hash, frequency or target."
+            message = (
+                f"it has about {values:,} values, and onehot takes {limits.ONE_HOT_VALUES:,}. "
+                f"Use hash, frequency or target."
+            )
             raise task.error(("model", "encode", names[at]), message)
         automatic = "onehot" if values <= _FEW_VALUES else "tfidf" if mean_words >= _WORDS_IN_TEXT else many
         chosen.setdefault(names[at], automatic)

@@ -1,0 +1,27 @@
+"""A whole `asofml run` against the hand-written script of by_hand.py, each from a cold process."""
+
+import json
+import sys
+
+from benchmarks.harness import command, fresh, row
+from benchmarks.tasks import flat_project
+
+if __name__ == "__main__":
+    row("task", "asofml", "by hand", "lead", "AUC of each", "gates' share", "asofml's peak MB")
+    for kind in sys.argv[1:] or ("flat", "flights"):
+        folder = flat_project("flat", 400_000) if kind == "flat" else fresh("flights")
+        if kind == "flights":
+            command("asofml", "init", ".", folder=folder)
+        ours = command("asofml", "run", "task.yaml", "--json", folder=folder)
+        theirs = command("python", "-m", "benchmarks.by_hand", kind, folder=folder, MLFLOW_DISABLE_TELEMETRY="true")
+        summary = json.loads(ours.output)
+        scores = f"{summary['metrics']['auc']:.3f}, {float(theirs.output.split()[-1]):.3f}"
+        row(
+            kind,
+            ours.seconds,
+            theirs.seconds,
+            f"{theirs.seconds / ours.seconds:.1f}x",
+            scores,
+            f"{summary['seconds']['gates'] / ours.seconds:.0%}",
+            ours.total_mb,
+        )

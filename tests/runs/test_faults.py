@@ -1,0 +1,94 @@
+"""Stages that are killed, and an MLflow that is away. After a retry the result is that of a clean run."""
+
+import shutil
+from pathlib import Path
+
+import psutil
+import pytest
+
+from asofml import AsofmlError
+from asofml.jobs import build_features, evaluate_model, fit_pipeline, register_model
+from asofml.registry.store import Registry, registry
+from asofml.runs.environment import package_folder
+from asofml.runs.launch import launch_settings
+from asofml.runs.parallel import side_by_side
+from asofml.runs.records import Evaluated, Featured, Fitted
+from asofml.runs.run import Run
+from tests.project import Project
+from tests.servers import environment, free_port, process, until
+from tests.shop import TASK, write_shop
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory, spark):
+    folder = tmp_path_factory.mktemp("faults")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ASOFML_HOME", str(folder / "home"))
+        write_shop(project := Project(folder, spark), 400, features={"order": TASK["features"]["order"]})
+        yield project.staged("evaluate")
+
+
+def copy_of(run, name):
+    shutil.copytree(run.folder, folder := Path(run.folder).with_name(name))
+    return Run.open(run.spark, str(folder))
+
+
+def kill_while_writing(run, script, written, victim):
+    """Starts a stage under spark-submit, and kills its JVM or its Python driver once a file matches `written`."""
+    settings = [part for name, value in launch_settings(run.task).items() for part in ("--conf", f"{name}={value}")]
+    arguments = ["--task", run.task.origin.file, "--run", Path(run.folder).name, "--cutoff", run.cutoff.isoformat()]
+    command = [
+        "spark-submit",
+        "--master",
+        "local[2]",
+        *settings,
+        package_folder("asofml.jobs") / f"{script}.py",
+        *arguments,
+    ]
+    before = set(Path(run.home).glob(written))
+    with process(command, Path(run.home, "log"), env=environment()) as jvm:
+        until(lambda: set(Path(run.home).glob(written)) - before, pause=0.01)
+        family = [jvm, *jvm.children(recursive=True)]
+        (
+            jvm
+            if victim == "jvm"
+            else next(each for each in jvm.children() if f"{script}.py" in " ".join(each.cmdline()))
+        ).kill()
+        assert jvm.wait(30) != 0
+        until(lambda: not [each for each in family if each.is_running() and each.status() != psutil.STATUS_ZOMBIE], 15)
+
+
+@pytest.mark.parametrize(
+    ("victim", "script", "kind"), [("jvm", "build_features", Featured), ("driver", "fit_pipeline", Fitted)]
+)
+def test_a_killed_stage_leaves_no_output_and_no_process(clean, victim, script, kind):
+    run = copy_of(clean, victim)
+    kill_while_writing(run, script, f"runs/t/{victim}/{kind.stage}/*/*", victim)
+    with pytest.raises(AsofmlError, match="has published nothing"):
+        evaluate_model.evaluate(run)
+    for stage in (build_features.build, fit_pipeline.fit, evaluate_model.evaluate)[kind is Fitted :]:
+        stage(run)
+    assert run.result(Evaluated).metrics == pytest.approx(clean.result(Evaluated).metrics, abs=1e-12)
+
+
+def test_registration_survives_mlflow_going_away_and_a_twin_run(clean, monkeypatch):
+    first, twin = copy_of(clean, "first"), copy_of(clean, "twin")
+    with monkeypatch.context() as patch:
+        patch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{free_port()}")
+        patch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+        with pytest.raises(AsofmlError, match="Check that it is up") as error:
+            register_model.register(first)
+        assert error.value.exit_status == 1
+    for step in ("add_version", "crown"):
+        with monkeypatch.context() as patch:
+            patch.setattr(Registry, step, lambda *_, **__: 1 / 0)
+            with pytest.raises(ZeroDivisionError):
+                register_model.register(first)
+
+    results = side_by_side(register_model.register, [first, twin])
+    assert ([each.version for each in results], sorted(each.promoted for each in results)) == ([1, 1], [False, True])
+    with registry("t") as store:
+        assert [each.number for each in store.versions()] == [store.champion().number] == [1]
+        assert len(store.client.search_runs([store.experiment()])) == 1
