@@ -18,10 +18,10 @@ demo: install
 	@cd demo && ../$(BIN)/asofml dag task.yaml
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile
 
 quick: install
-	$(BIN)/pytest -m quick
+	$(BIN)/pytest -m "not slow" tests/task tests/features tests/labels tests/registry tests/runs
 
 lint: install
 	$(BIN)/ruff check .

@@ -40,8 +40,8 @@ def union_and_window(labels: DataFrame, events: DataFrame, shape: Shape) -> Data
     return both.select(*labels.columns, *features).where(F.col("id").isNotNull())
 
 
-def range_join(labels: DataFrame, events: DataFrame, shape: Shape, *, hint: str | None = None) -> DataFrame:
-    """With the hint `shuffle_hash` the labels are hashed, which spares sorting the events."""
+def range_join(labels: DataFrame, events: DataFrame, shape: Shape) -> DataFrame:
+    """Spark picks a sort-merge join. Hinting a hash join made it slower."""
     events = events.select(
         *(F.col(key).alias(f"their_{key}") for key in shape.keys), F.unix_micros("t").alias("at"), *shape.columns
     )
@@ -55,7 +55,7 @@ def range_join(labels: DataFrame, events: DataFrame, shape: Shape, *, hint: str 
         for name, aggregate in AGGREGATES.items()
         for days in windows_of(shape)
     }
-    joined = (labels.hint(hint) if hint else labels).join(events, matches, "left")
+    joined = labels.join(events, matches, "left")
     return joined.groupBy(*labels.columns).agg(*(value.alias(name) for name, value in features.items()))
 
 

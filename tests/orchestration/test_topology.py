@@ -123,6 +123,15 @@ def test_a_backfill_on_a_cluster_with_mlflow_on_postgresql_and_a_home_that_is_no
         airflow.unpause("t")
 
         runs = {run["logical_date"][:10]: run["dag_run_id"] for run in airflow.runs("t")}
+
+        def only_the_backfill():
+            """Once a DAG has any run, Airflow also starts its latest scheduled one, which would double the time."""
+            found = airflow.runs("t")
+            for run in (run for run in found if run["run_type"] == "scheduled" and run["state"] != "success"):
+                airflow(f"dags/t/dagRuns/{run['dag_run_id']}", {"state": "success"}, "PATCH")
+            return all(run["state"] in ("success", "failed") for run in found)
+
+        until(only_the_backfill, 1500, pause=3)
         assert [task["state"] for task in airflow.finished("t", runs["2024-04-15"]).values()] == ["success"] * 6
         too_early = airflow.finished("t", runs["2024-01-15"])["split"]
         assert (too_early["state"], too_early["try_number"]) == ("failed", 1)

@@ -17,7 +17,7 @@ _HEAD = """<head>
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <style>
 body { font: 15px/1.4 system-ui, sans-serif; max-width: 60rem; margin: 1rem auto !important }
-nav, footer, .modal, .navbar, .col-lg-2, .d-none { display: none !important }
+nav, footer, .modal, .navbar, .col-lg-2, .d-none, .collapse, [data-toggle] { display: none !important }
 table { border-collapse: collapse; width: 100% }
 td, th { border-bottom: 1px solid #ddd; padding: .3rem .6rem; text-align: left }
 .text-success::before { content: "passed "; color: #17692f; font-style: normal }

@@ -19,7 +19,8 @@ from asofml.runs.records import Check, Suspect
 from asofml.runs.run import Stage
 from asofml.sql.columns import ROW, SIDE, TARGET, col, counts_by, type_of
 
-AUC_LIMIT, R2_LIMIT = 0.98, 0.99
+# Telling one of several classes from the rest is easier than telling two apart, so it needs a higher score.
+_BINARY_LIMIT, _LIMIT = 0.98, 0.99
 # The driver holds at most this many values, and at most this many rows.
 _VALUES, _ROWS = 4_000_000, 20_000
 _FEWEST_ROWS = 20
@@ -108,7 +109,7 @@ def _judge(name: str, values: pd.Series, goals: list[Floats], by_class: bool) ->
     rows = min((min(goal.sum(), len(goal) - goal.sum()) for goal in goals), default=0) if by_class else len(values)
     # On few rows an honest feature can look perfect, so the score must also stay high with its uncertainty taken off.
     doubt = 2 / rows + 2 * math.sqrt(max(0, 1 - best) / rows) if rows else 1
-    flagged = best >= (AUC_LIMIT if by_class else R2_LIMIT) and best - doubt >= 0.9
+    flagged = best >= (_BINARY_LIMIT if by_class and len(goals) == 1 else _LIMIT) and best - doubt >= 0.9
     return Suspect(
         feature=name,
         score=round(best, 4),

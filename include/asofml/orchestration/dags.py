@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 from typing import Any
 
-import pendulum
 from airflow.sdk import DAG, CronTriggerTimetable, Param, chain
 
 from asofml.orchestration.operator import StageOperator, promotion
@@ -30,8 +29,6 @@ STAGES = {
 _NO_RETRY = (
     "\n\nA mistake in the task or its input, or a failed gate, is not retried: the end of the log says what to do."
 )
-# A backfill of a date before a DAG's start would succeed without running anything.
-_EARLIEST = (1900, 1, 1)
 
 
 def dags_for(file: str | Path) -> list[DAG]:
@@ -62,7 +59,8 @@ def _dag(task: Task, dag_id: str, schedule: str | None, key: Key, parameters: di
     return DAG(
         dag_id,
         schedule=_timetable(task, schedule, key),
-        start_date=pendulum.datetime(*_EARLIEST, tz=task.timezone),
+        # With a start date, a backfill of an earlier one would succeed without running anything.
+        start_date=None,
         catchup=False,
         auto_register=False,
         params={"cutoff": cutoff, **parameters},

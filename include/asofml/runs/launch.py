@@ -11,6 +11,8 @@ from asofml.runs.environment import debugging, is_remote
 from asofml.task.task import Task
 
 _SMALL_INPUT_BYTES = 64 * 2**20
+# On little data the optimising compiler costs more than it saves.
+_QUICK_START = ("-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m")
 _TINY_INPUT_BYTES = 2**20
 # Here, compiling a query and planning it again as it runs take longer than the query.
 _TINY = {"spark.sql.adaptive.enabled": "false", "spark.sql.codegen.wholeStage": "false"}
@@ -26,10 +28,7 @@ def launch_settings(task: Task | None, *, small: bool = False) -> dict[str, str]
     """These appear in the JVM's arguments, so the task's `spark.conf`, which may hold secrets, is not among them."""
     size = 0 if small else _input_bytes(task) if task else None
     small = size is not None and size < _SMALL_INPUT_BYTES
-    options = ["-XX:+UseParallelGC"]
-    if small:
-        # On little data the optimising compiler costs more than it saves.
-        options += ["-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m"]
+    options = ["-XX:+UseParallelGC", *(_QUICK_START if small else ())]
     if not debugging():
         options.append(f"-Dlog4j2.configurationFile={(Path(__file__).parent / 'log4j2.properties').as_uri()}")
     settings = {
@@ -37,6 +36,7 @@ def launch_settings(task: Task | None, *, small: bool = False) -> dict[str, str]
         "spark.driver.extraJavaOptions": " ".join(options),
     }
     if small:
+        settings["spark.executor.defaultJavaOptions"] = " ".join(_QUICK_START)
         settings["spark.sql.shuffle.partitions"] = str(os.cpu_count() or 1)
     if size is not None and size < _TINY_INPUT_BYTES:
         settings |= _TINY

@@ -3,6 +3,7 @@
 import atexit
 import logging
 import os
+import sys
 import tempfile
 import zipfile
 from collections.abc import Iterator
@@ -129,4 +130,7 @@ def _ship_code(spark: SparkSession) -> None:
         for root in map(package_folder, ("asofml", "asofml_model")):
             for file in root.rglob("*.py"):
                 zipped.write(file, file.relative_to(root.parent))
+    # Spark also puts the archive first on the driver's own path, where it would hide the installed package.
+    path = sys.path.copy()
     spark.sparkContext.addPyFile(str(archive))
+    sys.path[:] = path

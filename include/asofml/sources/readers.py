@@ -19,7 +19,7 @@ from asofml.sources.delimited import local_name, read_delimited
 from asofml.sources.dialect import SAMPLE_BYTES, decode
 from asofml.sources.raw import Raw
 from asofml.sql.columns import col
-from asofml.sql.failures import SPARK_ERRORS, first_line
+from asofml.sql.failures import SPARK_ERRORS, with_cause
 from asofml.task.source import Source
 from asofml.task.task import Task, digest
 
@@ -70,8 +70,8 @@ def open_source(storage: Storage, task: Task, name: str, mentioned: Collection[s
         else:
             raw = Raw(spark.read.options(**spec.options).load(format=spec.format), str(spec.format))
     except SPARK_ERRORS as error:
-        advice = " List the driver's jar under `spark.jars`." if "driver" in first_line(error).lower() else ""
-        raise task.error(("sources", name), f"cannot be read: {first_line(error)}{advice}") from None
+        advice = " List the driver's jar under `spark.jars`." if "driver" in with_cause(error).lower() else ""
+        raise task.error(("sources", name), f"cannot be read: {with_cause(error)}{advice}") from None
     except InputError as error:
         raise task.error(("sources", name), str(error)) from None
     table = spec.jdbc and (spec.jdbc.url, (spec.jdbc.table or spec.jdbc.query or "").casefold())

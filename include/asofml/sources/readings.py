@@ -70,13 +70,21 @@ def cast_to(kind: str) -> Reading:
 _DAY = r"\d{4}-\d{1,2}-\d{1,2}"
 _CLOCK = r"[T ]\d{1,2}:\d{2}(?::\d{2}(?:\.\d+)?)?"
 _ZONE = r" ?(?:Z|UTC|GMT|[+-]\d{2}(?::?\d{2})?)"
+
+
+def _iso_time(text: Column) -> Column:
+    """Spark takes a zone only after the seconds."""
+    with_seconds = F.regexp_replace(text, r"([T ]\d{1,2}:\d{2})(?= ?[ZUG+-])", "$1:00")
+    return F.coalesce(text.try_cast("timestamp"), with_seconds.try_cast("timestamp"))
+
+
 ISO = [
     Reading("ISO date", "date", _matching(_DAY, lambda text: text.try_cast("date")), zoneless=True),
-    Reading("ISO time with a zone", "timestamp", _matching(_DAY + _CLOCK + _ZONE, lambda t: t.try_cast("timestamp"))),
+    Reading("ISO time with a zone", "timestamp", _matching(_DAY + _CLOCK + _ZONE, _iso_time)),
     Reading(
         "ISO time",
         "timestamp",
-        _matching(f"{_DAY}(?:{_CLOCK}(?:{_ZONE})?)?", lambda text: text.try_cast("timestamp")),
+        _matching(f"{_DAY}(?:{_CLOCK}(?:{_ZONE})?)?", _iso_time),
         zoneless=True,
     ),
 ]

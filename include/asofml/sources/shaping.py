@@ -14,7 +14,7 @@ from asofml.sources.raw import Raw
 from asofml.sources.typed import Findings, Typist
 from asofml.sql.columns import KEEP, find, type_of, unique
 from asofml.sql.expressions import expression, named, reads
-from asofml.sql.failures import SPARK_ERRORS, first_line, input_errors
+from asofml.sql.failures import SPARK_ERRORS, input_errors, with_cause
 from asofml.task.source import Join
 from asofml.task.task import Task
 from asofml.timeline.keys import match_keys
@@ -101,7 +101,4 @@ def quickly_or_carefully(raw: Raw, owner: str, work: Callable[[Raw, bool], T], *
     except SPARK_ERRORS as error:
         if not _UNREADABLE.search(str(error)):
             raise
-        causes = re.findall(r"Caused by: [\w.$]+: (.{1,300})", str(error))
-        raise InputError(
-            f"{owner}: {raw.place} cannot be read. {causes[-1] if causes else first_line(error)}"
-        ) from None
+        raise InputError(f"{owner}: {raw.place} cannot be read. {with_cause(error)}") from None

@@ -43,6 +43,13 @@ def first_line(error: Exception) -> str:
     return re.sub(r" ?SQLSTATE: .*|; line \d+ pos.*", "", line)[:500]
 
 
+def with_cause(error: Exception) -> str:
+    """`first_line`, and the deepest cause, which is where a driver or a parser says what went wrong."""
+    causes = re.findall(r"Caused by: [\w.$]+: (.{1,300})", f"{error}\n{getattr(error, '_stackTrace', '')}")
+    said = first_line(error)
+    return f"{said} {causes[-1]}" if causes and causes[-1][:60] not in said else said
+
+
 @contextmanager
 def input_errors(context: str = "") -> Iterator[None]:
     """Turns the failures of Spark jobs that bad input caused into `InputError`."""
