@@ -1,7 +1,7 @@
 """Windows and lookups against their peers: one warm JVM, Parquet in and out, and the outputs compared.
 
 asofml and any peer that comes near it run twice and keep the better time. A peer is stopped once it is
-`PATIENCE` times slower, and is then shown as `>`.
+`PATIENCE` times slower, and is then shown as `>`. Arguments such as `lookups` or `windows/sparse` pick rows.
 """
 
 import sys
@@ -21,8 +21,8 @@ SHAPES = [
     Shape("sparse"),
     Shape("dense", entities=5_000),
     Shape("skewed", skew="zipf"),
-    Shape("text keys", key_form="text"),
-    Shape("3 keys", key_form="three"),
+    Shape("text keys", 3_000_000, 60_000, key_form="text"),
+    Shape("3 keys", 3_000_000, 60_000, key_form="three"),
     Shape("200 features", 1_000_000, 20_000, values=10),
 ]
 PATIENCE = {"windows": {"dense": 10.5, "skewed": 10.5}}
@@ -115,7 +115,7 @@ def main() -> None:
                 _write(spark, "warm-up", method, SHAPES[0])
             row(kind, *methods, "lead", *(["DuckDB"] if kind == "lookups" else []))
             for shape in SHAPES:
-                if shape.name in sys.argv[1:] or not sys.argv[1:]:
+                if {kind, shape.name, f"{kind}/{shape.name}"} & set(sys.argv[1:] or [kind]):
                     contest(spark, kind, shape)
 
 

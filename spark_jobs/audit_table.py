@@ -13,9 +13,9 @@ from asofml.labels.build import label_rows
 from asofml.labels.given import given_labels, stage_given
 from asofml.runs.records import Check, Featured, Ingested
 from asofml.runs.run import Run
-from asofml.sources.ingest import open_snapshots
 from asofml.sources.raw import Raw
 from asofml.sources.rows import open_rows, shape_rows
+from asofml.sources.snapshots import open_snapshots
 from asofml.sql.columns import GIVEN, PREDICT_AT, all_of, col, cols, find, shown, type_of
 
 
@@ -62,9 +62,9 @@ def _compared(features: list[str], columns: list[str], renames: dict[str, str]) 
 def _rows(run: Run, ingested: Ingested, raw: Raw) -> DataFrame:
     """By `id` where the table has it, since a training table often lacks the columns that keys are made of."""
     task, plan, snapshots, own = run.task, ingested.plan, open_snapshots(run), raw.frame.columns
-    learnt, ids = ingested.tables[task.labels.source].from_text, task.labels.id
+    trained_on, ids = ingested.tables[task.labels.source], task.labels.id
     if not (ids and all(find(name, own) for name in ids)):
-        return given_labels(task, plan, shape_rows(task, plan, raw, snapshots, learnt), own)
+        return given_labels(task, plan, shape_rows(task, plan, raw, snapshots, trained_on), own)
     labels = label_rows(task, plan, snapshots[task.labels.source], run.cutoff)
     labels = labels.select(
         *cols([*ids, *plan.label_inputs, *([PREDICT_AT] if task.labels.timed else [])]), F.lit(True).alias("__known")

@@ -7,7 +7,7 @@ from asofml.gates.suspects import check_suspects
 from asofml.jobs.submit import submit_stage
 from asofml.runs.records import Featured, Ingested, Labelled
 from asofml.runs.run import Run
-from asofml.sources.ingest import open_snapshots, release_tables
+from asofml.sources.snapshots import open_snapshots, release_tables
 from asofml.sql.columns import SIDE, TARGET
 
 

@@ -4,7 +4,8 @@ from asofml.gates.ingest import check_ingest
 from asofml.jobs.submit import submit_stage
 from asofml.runs.records import Ingested
 from asofml.runs.run import Run
-from asofml.sources.ingest import Sources, read_days, snapshots_of, write_tables
+from asofml.sources.ingest import Sources, write_tables
+from asofml.sources.snapshots import read_days, snapshots_of
 from asofml.sources.store import TableStore
 from asofml.task.plan import Plan
 

@@ -13,9 +13,10 @@ from asofml.runs.session import semantics
 from asofml.runs.snapshot import Snapshot, Snapshots
 from asofml.runs.storage import Storage
 from asofml.sources.history import Clock, with_outcomes
-from asofml.sources.ingest import Sources, as_snapshot
+from asofml.sources.ingest import Sources
 from asofml.sources.raw import Raw
 from asofml.sources.shaping import quickly_or_carefully
+from asofml.sources.snapshots import as_snapshot
 from asofml.sources.typed import Findings
 from asofml.sql.columns import ASKED, KEEP
 from asofml.sql.failures import input_errors

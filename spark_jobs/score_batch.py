@@ -20,8 +20,8 @@ from asofml.runs.export import export, require_free
 from asofml.runs.records import Featured, Predicted
 from asofml.runs.run import Run
 from asofml.runs.session import start_spark
-from asofml.sources.ingest import open_snapshots
 from asofml.sources.rows import open_rows, shape_rows
+from asofml.sources.snapshots import open_snapshots
 from asofml.sql.columns import GIVEN, OUTPUTS, PREDICT_AT, col, cols
 from asofml.task.load import load_task
 from asofml.task.task import Task
@@ -80,7 +80,7 @@ def _rows(run: Run, stored: StoredModel, rows: str | datetime) -> DataFrame:
         active = population(task, snapshots[task.labels.source], rows).select(*cols([*task.labels.keys, PREDICT_AT]))
         return given_labels(task, ingested.plan, active, active.columns)
     raw = open_rows(run, rows)
-    shaped = shape_rows(task, ingested.plan, raw, snapshots, ingested.tables[task.labels.source].from_text)
+    shaped = shape_rows(task, ingested.plan, raw, snapshots, ingested.tables[task.labels.source])
     return given_labels(task, ingested.plan, shaped, raw.frame.columns)
 
 

@@ -18,7 +18,7 @@ from asofml.runs.progress import say
 from asofml.runs.records import Featured, Ingested, Labelled
 from asofml.runs.run import Run
 from asofml.runs.snapshot import Snapshot
-from asofml.sources.ingest import open_snapshots
+from asofml.sources.snapshots import open_snapshots
 from asofml.sql.clock import instant
 from asofml.sql.columns import KNOWN, ROW, SIDE, TIME, UNTIL, col
 from asofml.task.model import Candidate

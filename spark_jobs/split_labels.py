@@ -8,7 +8,7 @@ from asofml.labels.split import describe, fold_starts, with_sides
 from asofml.runs.frames import held
 from asofml.runs.records import Ingested, Labelled
 from asofml.runs.run import Run
-from asofml.sources.ingest import open_snapshots
+from asofml.sources.snapshots import open_snapshots
 from asofml.sql.columns import SIDE, col
 
 

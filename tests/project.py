@@ -103,7 +103,7 @@ class Project:
         from asofml.features.engine import Engine
         from asofml.labels.build import label_rows
         from asofml.runs.records import Ingested
-        from asofml.sources.ingest import open_snapshots
+        from asofml.sources.snapshots import open_snapshots
 
         run = self.ingested(cutoff)
         with run.session():

@@ -15,10 +15,10 @@ from asofml.runs.run import Run
 from asofml.runs.session import semantics, start_spark
 from asofml.runs.snapshot import Snapshot
 from asofml.sources import history
-from asofml.sources.ingest import as_snapshot, open_snapshots
 from asofml.sources.raw import Raw
 from asofml.sources.rows import shape_rows
 from asofml.sources.shaping import shape
+from asofml.sources.snapshots import as_snapshot, open_snapshots
 from asofml.sql.columns import GIVEN, PREDICT_AT, col, cols, find, quote, shown
 from asofml.sql.expressions import reads
 from asofml.sql.failures import input_errors, unless
@@ -46,7 +46,7 @@ def build_features(task: Task | str | Path, rows: DataFrame, *, cutoff: str | da
     ingested = ingest(run)
     with run.session():
         task, plan, snapshots = run.task, ingested.plan, open_snapshots(run)
-        shaped = shape_rows(task, plan, Raw(rows, "the DataFrame"), snapshots, {})
+        shaped = shape_rows(task, plan, Raw(rows, "the DataFrame"), snapshots, ingested.tables[task.labels.source])
         built = Engine(task, plan, snapshots, provenance=False).build(given_labels(task, plan, shaped, rows.columns))
         added = [*([PREDICT_AT] if task.labels.timed else []), *task.feature_names]
         return built.select(

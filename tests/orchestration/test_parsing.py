@@ -24,8 +24,8 @@ print(json.dumps({
     "heavy": [name for name in ("pyspark", "mlflow", "great_expectations") if name in sys.modules],
     "dags": {name: [[task.task_id, sorted(task.upstream_task_ids), type(task).__mro__[1].__name__]
                     for task in dag.tasks] for name, dag in dags.items()},
-    "schedules": {name: [getattr(dag.timetable, "expression", None), str(getattr(dag.timetable, "timezone", None)), dag.catchup]
-                  for name, dag in dags.items()},
+    "schedules": {name: [getattr(dag.timetable, "expression", None),
+                         str(getattr(dag.timetable, "timezone", None)), dag.catchup] for name, dag in dags.items()},
     "broken": broken,
     "cutoffs": [cutoff_of(context, "America/New_York").isoformat() for context in contexts],
 }))

@@ -1,6 +1,6 @@
 """Reads one source through the ingest stage."""
 
-from asofml.sources.ingest import open_snapshots
+from asofml.sources.snapshots import open_snapshots
 from asofml.sql.columns import cols
 
 

@@ -19,7 +19,7 @@ def explain(options: Namespace) -> None:
         from asofml.gates.split import label_example
         from asofml.jobs.ingest_sources import ingest
         from asofml.labels.build import label_rows
-        from asofml.sources.ingest import open_snapshots
+        from asofml.sources.snapshots import open_snapshots
         from asofml.sql.columns import PREDICT_AT, TARGET
 
         plan = ingest(run).plan

@@ -42,7 +42,7 @@ def begin(options: Namespace, *, training: bool = False) -> "Run":
 @contextmanager
 def scratch(run: "Run") -> Iterator["Run"]:
     """A run that only serves one answer, and leaves nothing behind but its sources' tables."""
-    from asofml.sources.ingest import release_tables
+    from asofml.sources.snapshots import release_tables
 
     try:
         yield run

@@ -26,6 +26,7 @@ class Cell:
     mark: str | None = None
     is_time: bool = False
     is_key: bool = False
+    usual: str | None = None
 
     @property
     def wants_time(self) -> bool:
@@ -124,7 +125,7 @@ def _choose(cell: Cell, found: Profile, file_mark: str | None) -> Reading:
     if not found.values:
         return r.cast_to(cell.declared or ("date" if cell.wants_time else "string" if cell.is_key else "double"))
     if fitting := found.fitting:
-        return _among(cell, fitting, file_mark)
+        return next((each for each in fitting if each.name == cell.usual), None) or _among(cell, fitting, file_mark)
     best = max(found.fits, key=lambda reading: found.fits[reading])
     if cell.is_open:
         mostly_dates = best.kind in ("date", "timestamp") and 2 * found.fits[best] >= found.values

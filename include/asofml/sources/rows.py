@@ -3,13 +3,14 @@
 from pyspark.sql import DataFrame
 
 from asofml.errors import InputError
+from asofml.runs.records import Table
 from asofml.runs.run import Run
 from asofml.runs.snapshot import Snapshots
-from asofml.sources.planning import mentioned
+from asofml.sources.mentions import mentioned
 from asofml.sources.raw import Raw
 from asofml.sources.readers import open_source
 from asofml.sources.shaping import quickly_or_carefully, shape
-from asofml.sql.columns import PREDICT_AT, find, unique
+from asofml.sql.columns import PREDICT_AT, find, type_of, unique
 from asofml.sql.expressions import named, reads
 from asofml.task.plan import Plan
 from asofml.task.source import Source
@@ -17,26 +18,19 @@ from asofml.task.task import Task
 
 
 def open_rows(run: Run, path: str) -> Raw:
-    task = run.task
-    spec = task.sources[task.labels.source]
-    raw = _open(run, Source(path=path))
-    if raw is not None and not spec.names:
-        return raw
-    # The file is laid out like the labels' own, so it needs the same settings.
-    like = spec.model_copy(update={"path": path, "table": None, "jdbc": None})
-    return raw if raw is not None and raw.textual.isdisjoint(raw.frame.columns) else _must_open(run, like)
-
-
-def _open(run: Run, spec: Source) -> Raw | None:
+    """A file that does not describe itself is taken to be laid out like the labels' own."""
+    spec = run.task.sources[run.task.labels.source]
     try:
-        return _must_open(run, spec)
+        raw = _open(run, Source(path=path))
+        if not spec.names or any(find(name, raw.frame.columns) for name in spec.names):
+            return raw
     except InputError:
-        if not run.task.sources[run.task.labels.source].path:
+        if not spec.path:
             raise
-        return None
+    return _open(run, spec.model_copy(update={"path": path, "table": None, "jdbc": None}))
 
 
-def _must_open(run: Run, spec: Source) -> Raw:
+def _open(run: Run, spec: Source) -> Raw:
     task, name = run.task, run.task.labels.source
     names = mentioned(task, name) | {PREDICT_AT, *(feature.casefold() for feature in task.feature_names)}
     return open_source(run.storage, _with_source(task, spec), name, names, None)
@@ -46,11 +40,24 @@ def _with_source(task: Task, spec: Source) -> Task:
     return task.model_copy(update={"sources": task.sources | {task.labels.source: spec}})
 
 
-def shape_rows(task: Task, plan: Plan, raw: Raw, snapshots: Snapshots, learnt: dict[str, str]) -> DataFrame:
-    """The rows with the columns that features read typed. `learnt` has the types that text was given in training."""
+def _learnt_types(task: Task, table: Table, snapshots: Snapshots) -> dict[str, str]:
+    """The types that text was given in training. Whole numbers stay open, since new rows may hold fractions."""
+    types = {name: kind for name, kind in table.from_text.items() if kind != "bigint"}
+    for group in task.features.values():
+        for ours, theirs in group.matches.items():
+            text_there = type_of(snapshots[str(group.source)].frame, theirs).simpleString() == "string"
+            if text_there and (name := find(ours, table.from_text)):
+                types[name] = "string"
+    return types
+
+
+def shape_rows(task: Task, plan: Plan, raw: Raw, snapshots: Snapshots, trained_on: Table) -> DataFrame:
+    """The rows with the columns that features read typed. Where a few rows leave doubt, `trained_on` settles it."""
     labels = task.labels
     spec, present = task.sources[labels.source], raw.frame.columns
-    types = {name: kind for name, kind in learnt.items() if find(name, present)} | spec.types
+    types = {
+        name: kind for name, kind in _learnt_types(task, trained_on, snapshots).items() if find(name, present)
+    } | spec.types
     wanted = [*plan.label_inputs, *(name for name in labels.identity if find(name, present))]
     if labels.timed:
         paths = reads(task, (), labels.predict_at).paths if labels.predict_at else ((PREDICT_AT,),)
@@ -62,7 +69,9 @@ def shape_rows(task: Task, plan: Plan, raw: Raw, snapshots: Snapshots, learnt: d
 
     def work(raw: Raw, _: bool) -> DataFrame:
         try:
-            return shape(task, labels.source, raw, unique(wanted), snapshots, complete=True)[0]
+            return shape(task, labels.source, raw, unique(wanted), snapshots, complete=True, usual=trained_on.detected)[
+                0
+            ]
         except InputError as error:
             raise InputError(str(error) if raw.place in str(error) else f"{raw.place}: {error}") from None
 

@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame
 
 from asofml.errors import InputError, suggest
 from asofml.runs.snapshot import Snapshots
-from asofml.sources.planning import roles
+from asofml.sources.mentions import roles
 from asofml.sources.raw import Raw
 from asofml.sources.typed import Findings, Typist
 from asofml.sql.columns import KEEP, find, type_of, unique
@@ -55,11 +55,18 @@ def steps_for(task: Task, source: str, wanted: Iterable[str], present: list[str]
 
 
 def shape(
-    task: Task, source: str, raw: Raw, wanted: list[str], statics: Snapshots, *, complete: bool
+    task: Task,
+    source: str,
+    raw: Raw,
+    wanted: list[str],
+    statics: Snapshots,
+    *,
+    complete: bool,
+    usual: dict[str, str] | None = None,
 ) -> tuple[DataFrame, Findings]:
     """`raw` with the wanted columns typed or computed. Its other columns pass through untouched."""
     spec, owner = task.sources[source], f"sources.{source}"
-    typist = Typist(spec, roles(task, source), f"{owner} ({raw.place})", complete)
+    typist = Typist(spec, roles(task, source), f"{owner} ({raw.place})", complete, usual or {})
     steps = steps_for(task, source, wanted, raw.frame.columns)
     if twice := [name for name in steps.stored if name.casefold() in raw.repeated]:
         raise task.error(("sources", source), f"{raw.place} has two columns named '{twice[0]}'. Rename one.")

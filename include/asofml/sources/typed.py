@@ -45,6 +45,8 @@ class Typist:
     roles: Roles
     place: str
     complete: bool
+    usual: dict[str, str]
+    """{column: the reading that it had in another file of the same kind}."""
     findings: Findings = field(default_factory=Findings)
 
     def typed(
@@ -93,7 +95,7 @@ class Typist:
         text = col(name) if stored == "string" else self._as_stored(name, kind, textual).cast("string")
         text = self._without_markers(name, text if textual else F.trim(text))
         mark = self.spec.decimal if stored == "string" else "."
-        return Cell(name, text, declared, pattern, mark, is_time, low in self.roles.keys)
+        return Cell(name, text, declared, pattern, mark, is_time, low in self.roles.keys, self._own(self.usual, name))
 
     @staticmethod
     def _check_pattern(frame: DataFrame, name: str, pattern: str) -> None:
