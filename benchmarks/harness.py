@@ -66,10 +66,18 @@ class Shape:
     def columns(self) -> list[str]:
         return [f"v{index}" for index in range(self.values)]
 
+    @property
+    def folder(self) -> Path:
+        return WORK / "-".join(map(str, (self.events, self.entities, self.skew, self.key_form, self.values)))
+
+    @property
+    def is_written(self) -> bool:
+        return (self.folder / "events" / "_SUCCESS").exists()
+
     def paths(self, spark: SparkSession) -> tuple[str, str]:
         """Where the labels and the events are. They are written on first use."""
-        folder = WORK / "-".join(map(str, (self.events, self.entities, self.skew, self.key_form, self.values)))
-        if not (folder / "events" / "_SUCCESS").exists():
+        folder = self.folder
+        if not self.is_written:
             self._rows(spark, self.events // 10, 100).write.mode("overwrite").parquet(str(folder / "labels"))
             values = {name: F.round(F.rand(7 + at) * 100, 2) for at, name in enumerate(self.columns)}
             self._rows(spark, self.events, 1).drop("id").withColumns(values).write.mode("overwrite").parquet(

@@ -1,4 +1,4 @@
-"""The search against a stock CrossValidator with the same Pipeline, grid and folds, on 90 days of flights."""
+"""The search against a stock CrossValidator with the same Pipeline, grid and folds, on 60 days of flights."""
 
 import os
 from functools import partial
@@ -45,7 +45,7 @@ def main() -> None:
     cli(["init", str(folder)])
     os.environ["ASOFML_HOME"] = str(folder / "home")
     file = folder / "task.yaml"
-    file.write_text(file.read_text().replace("{test: 30d}", "{test: 30d, train: 90d}"))
+    file.write_text(file.read_text().replace("{test: 30d}", "{test: 30d, train: 60d}"))
     task = asofml.load_task(file)
     run = Run.begin(asofml.start_spark(task), task, cutoff_from(None, "UTC"))
     ingest_sources.ingest(run)

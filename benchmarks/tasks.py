@@ -1,78 +1,56 @@
-"""Generated projects of several kinds and sizes."""
+"""Generated projects."""
 
 import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pyspark.sql import SparkSession
-from pyspark.sql import functions as F
 
+import asofml
 from benchmarks.harness import Shape, fresh
 
-SEARCH = {"logistic_regression": {"regParam": [0.01, 0.1]}, "xgboost": {"max_depth": [4, 6]}}
-KINDS = ("flat", "300 features", "text", "many categories", "regression", "clustering")
 
-
-def flat_project(kind: str, rows: int) -> Path:
-    """Twelve numbers with gaps and four small categories, and more as the kind says."""
-    random, folder = np.random.default_rng(0), fresh(f"{kind}-{rows}".replace(" ", "-"))
-    numbers = random.normal(0, 1, (rows, 296 if kind == "300 features" else 12)).round(3)
-    signal = numbers[:, 0] + numbers[:, 1] * numbers[:, 2] + random.normal(0, 1, rows)
-    table = pd.DataFrame(np.where(random.random(numbers.shape) < 0.05, np.nan, numbers)).add_prefix("n")
-    table = table.assign(
-        **{
-            f"c{at}": random.choice([f"value {each}" for each in range(size)], rows)
-            for at, size in enumerate((3, 8, 20, 50))
-        }
-    )
-    if kind == "text":
-        words = np.array([f"word{at}" for at in range(5000)])[random.zipf(1.3, (rows, 12)) % 5000]
-        table["note"] = [
-            " ".join(each) + (" good" if value > 1 else "") for each, value in zip(words, signal, strict=True)
-        ]
-    if kind == "many categories":
-        table["shop"] = [f"s{each}" for each in random.integers(0, rows // 4, rows)]
-    table = table.assign(
-        id=np.arange(rows),
-        **{} if kind == "clustering" else {"y": signal.round(3) if kind == "regression" else signal > 0.5},
-    )
-    table.to_parquet(folder / "rows.parquet", row_group_size=100_000)
-    model = (
-        {"task": kind}
-        if kind in ("regression", "clustering")
-        else {"task": "binary"} | ({"candidates": SEARCH} if kind == "flat" else {})
-    )
-    labels = {"source": "rows", "id": "id"} | ({} if kind == "clustering" else {"target": "y"})
+def flat_project(rows: int) -> Path:
+    """The target is x0 + x1 * x2 plus noise, above 0.5. Only a model that finds the product reaches an AUC of 0.85."""
+    random, folder = np.random.default_rng(0), fresh(f"flat-{rows}")
+    numbers = random.normal(0, 1, (rows, 3)).round(3)
+    target = numbers[:, 0] + numbers[:, 1] * numbers[:, 2] + random.normal(0, 1, rows) > 0.5
+    table = pd.DataFrame(np.where(random.random(numbers.shape) < 0.01, np.nan, numbers)).add_prefix("x")
+    table = table.assign(id=np.arange(rows), kind=random.choice(["a", "b", "c"], rows), y=target)
+    table.to_parquet(folder / "rows.parquet", row_group_size=500_000)
     task = {
         "name": "flat",
         "sources": {"rows": {"path": "rows.parquet"}},
-        "labels": labels,
+        "labels": {"source": "rows", "id": "id", "target": "y"},
         "features": {"row": {"columns": "*"}},
-        "model": model,
+        "model": {"task": "binary"},
     }
     (folder / "task.yaml").write_text(json.dumps(task, indent=1))
     return folder
 
 
-def events_project(spark: SparkSession, events: int) -> Path:
-    """Skewed events, a tenth as many labels, 15 window aggregates and a lookup."""
-    folder = fresh(f"events-{events}")
-    labels, stored = Shape("events", events, events // 50, skew="zipf").paths(spark)
-    spark.read.parquet(labels).withColumn("y", F.rand(0) < 0.2 + 0.3 / F.log(F.col("k") + 3)).write.parquet(
-        str(folder / "labels")
-    )
+def events_project() -> Path:
+    """The skewed shape, with 15 window aggregates and a lookup, and the flights' grid. The target is noise."""
+    shape, folder = Shape("skewed", skew="zipf"), fresh("events")
+    if not shape.is_written:
+        shape.paths(asofml.start_spark())
     aggregates = {"windows": ["7d", "30d", "365d"], "aggregate": {"v0": ["count", "sum", "mean", "min", "max"]}}
     task = {
         "name": "events",
-        "sources": {"labels": {"path": "labels"}, "events": {"path": stored, "time": "t", "delay": "1h"}},
-        "labels": {"source": "labels", "id": "id", "predict_at": "t", "horizon": "1d", "target": "y"},
+        "sources": {
+            "labels": {"path": str(shape.folder / "labels")},
+            "events": {"path": str(shape.folder / "events"), "time": "t", "delay": "1h"},
+        },
+        "labels": {"source": "labels", "predict_at": "t", "horizon": "1d", "target": "pmod(hash(id), 10) < 3"},
         "features": {
             "past": {"source": "events", "keys": "k", **aggregates},
             "last": {"source": "events", "keys": "k", "columns": "v0"},
         },
         "split": {"test": "60d"},
-        "model": {"task": "binary", "candidates": SEARCH},
+        "model": {
+            "task": "binary",
+            "candidates": {"logistic_regression": {"regParam": [0.01, 0.1]}, "xgboost": {"max_depth": [4, 6]}},
+        },
     }
     (folder / "task.yaml").write_text(json.dumps(task, indent=1))
     return folder

@@ -103,8 +103,9 @@ def _split_at_blanks(lines: DataFrame, cells: list[str]) -> DataFrame:
 
 def _verified(frame: DataFrame, cells: list[str], dialect: Dialect, swallowed: Column) -> DataFrame:
     """Drops empty rows, titles and headers, stops on a row of the wrong length, and names the columns."""
-    values = [F.nullif(F.trim(name), F.lit("")) for name in cells]
-    values[0] = F.nullif(F.btrim(cells[0], F.lit("\ufeff ")), F.lit(""))
+    first = F.col(cells[0])
+    unmarked = F.when(first.startswith("\ufeff"), F.substr(first, F.lit(2))).otherwise(first)
+    values = [F.nullif(F.trim(cell), F.lit("")) for cell in (unmarked, *cells[1:])]
     broken = F.col(_BROKEN).isNotNull()
     overflow = F.when(broken, F.col(_BROKEN).rlike(r"[^\s,;|\"\ufeff]")).otherwise(False)
     is_data = F.coalesce(*values).isNotNull() | overflow

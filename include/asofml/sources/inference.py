@@ -90,7 +90,7 @@ def _count(stacked: DataFrame, wanted: list[list[Reading]], profiles: list[Profi
     counts = stacked.where(F.col("cell").isin([index for index, readings in enumerate(wanted) if readings]))
     counts = counts.groupBy("cell").agg(
         F.count("*"),
-        F.count_if(text.rlike(r.ANY_NUMBER)),
+        F.count_if(r.is_number_like(text)),
         F.array_compact(F.array(F.min(dated), F.max(dated), F.max(F.struct(F.length(dated), dated.alias("v")))["v"])),
         *(F.count(F.when(F.col("cell").isin(cells), reading.parse(text))) for reading, cells in users.items()),
     )

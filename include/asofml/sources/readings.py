@@ -29,11 +29,21 @@ def _matching(pattern: str, convert: Callable[[Column], Column]) -> Callable[[Co
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
 _NOT_FINITE = r"(?i:[+-]?(?:inf|infinity)|nan)"
 _INTEGRAL_TYPES = ("tinyint", "smallint", "int", "bigint")
-ANY_NUMBER = rf"^[+-]?(?:\d[\d.,]*|[.,]\d+){_EXPONENT}$"
+
+
+def is_number_like(text: Column) -> Column:
+    """The first byte rules out most text, at a fraction of the pattern's cost."""
+    return (text < ":") & text.rlike(rf"^[+-]?(?:\d[\d.,]*|[.,]\d+){_EXPONENT}$")
+
+
+def _whole(text: Column) -> Column:
+    """A leading zero or a 19th digit marks an identifier, which a number would not keep."""
+    plain = (F.octet_length(text) <= 18) & (text >= "1") & (text < ":")
+    return F.when(plain | text.rlike(r"^[+-]?(?:0|[1-9]\d{0,17})$"), text.try_cast("bigint"))
+
 
 TEXT = Reading("text", "string", lambda text: text)
-# A leading zero or a 19th digit marks an identifier, which a number would not keep.
-WHOLE = Reading("whole number", "bigint", _matching(r"[+-]?(?:0|[1-9]\d{0,17})", lambda text: text.try_cast("bigint")))
+WHOLE = Reading("whole number", "bigint", _whole)
 DIGITS = Reading("digits kept as text", "string", _matching(r"\+?\d+", lambda text: text))
 BOOLEAN = Reading("true or false", "boolean", _matching("(?i:true|false)", lambda text: text.try_cast("boolean")))
 
@@ -42,7 +52,7 @@ def number(mark: str, *, grouped: bool, declared: str | None = None) -> Reading:
     """Numbers with this decimal mark. Only a declared type takes leading zeros or digits that a double would lose."""
     point, group = (r"\.", ",") if mark == "." else (",", r"\.")
     whole = r"\d+" if declared else r"(?:0|[1-9]\d{0,14})"
-    forms = [rf"{whole}{_EXPONENT}", rf"\d*{point}\d+{_EXPONENT}", rf"\d+{point}"]
+    forms = [rf"\d*+{point}\d++{_EXPONENT}", rf"{whole}{_EXPONENT}", rf"\d+{point}"]
     if grouped:
         forms.append(rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})+(?:{point}\d*)?")
 
@@ -67,8 +77,8 @@ def cast_to(kind: str) -> Reading:
     return Reading(kind, kind, lambda text: text.try_cast(kind))
 
 
-_DAY = r"\d{4}-\d{1,2}-\d{1,2}"
-_CLOCK = r"[T ]\d{1,2}:\d{2}(?::\d{2}(?:\.\d+)?)?"
+_DAY = r"\d\d\d\d-\d\d?+-\d\d?+"
+_CLOCK = r"[T ]\d\d?+:\d\d(?::\d\d(?:\.\d++)?+)?+"
 _ZONE = r" ?(?:Z|UTC|GMT|[+-]\d{2}(?::?\d{2})?)"
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -60,8 +60,12 @@ class Typist:
                 cells.append(cell)
             else:
                 columns[name] = self._as_stored(name, kind, name in textual)
-        for cell, reading in zip(cells, self._readings(frame, cells), strict=True):
-            columns[cell.name] = self._read(cell, reading, cell.name in textual)
+        if cells:
+            # A step of its own, or Spark would clean each text again wherever a reading uses it.
+            frame = frame.withColumns({cell.name: cell.text for cell in cells})
+            cells = [replace(cell, text=col(cell.name)) for cell in cells]
+            for cell, reading in zip(cells, self._readings(frame, cells), strict=True):
+                columns[cell.name] = self._read(cell, reading, cell.name in textual)
         return frame.withColumns(columns) if columns else frame
 
     def _own(self, mapping: dict[str, str], name: str) -> str | None:
@@ -140,8 +144,6 @@ class Typist:
         return F.when(text.contains("\ufffd"), stop(*message, wrong_encoding(self.spec.options))).otherwise(text)
 
     def _readings(self, frame: DataFrame, cells: list[Cell]) -> list[r.Reading]:
-        if not cells:
-            return []
         profiles = profile(frame if self.complete else frame.limit(SAMPLE_ROWS), cells)
         try:
             return choose(cells, profiles, complete=self.complete)
@@ -159,7 +161,7 @@ class Typist:
             self.findings.zoneless.add(cell.name)
         disagrees = stop(f"{self.place}: column '{cell.name}' holds '", cell.text, f"', which is no {reading.name}.")
         if reading is r.TEXT:
-            surprising = F.lit(False) if self.complete or cell.is_key else cell.text.rlike(r.ANY_NUMBER)
+            surprising = F.lit(False) if self.complete or cell.is_key else r.is_number_like(cell.text)
             return F.when(surprising, disagrees).otherwise(self._decoded(cell.name, cell.text))
         value = F.coalesce(reading.parse(cell.text), F.when(cell.text.isNotNull(), disagrees)).cast(kind)
         return self._without_numbers(cell.name, value) if reading.mark or reading is r.WHOLE else value

@@ -113,7 +113,7 @@ def deviations(leaves: Array) -> Array:
     result = np.zeros(len(leaves))
     for i in range(len(leaves)):
         count = leaves[i, COUNT]
-        if count < 2 or leaves[i, LEAST] == leaves[i, GREATEST] != np.inf:
+        if count < 2 or leaves[i, GREATEST] - leaves[i, LEAST] == 0:
             continue
         total, total_error = _two_sum(leaves[i, SUM], leaves[i, SUM_ERROR])
         left, left_error = _two_product(count, leaves[i, SQUARES])
