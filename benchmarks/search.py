@@ -8,7 +8,6 @@ from pyspark.ml.tuning import CrossValidator
 from pyspark.sql import DataFrame
 
 import asofml
-from asofml.cli.main import main as cli
 from asofml.evaluation.scoring import main_scores
 from asofml.jobs import build_features, ingest_sources, split_labels
 from asofml.runs.cutoff import cutoff_from
@@ -17,7 +16,7 @@ from asofml.runs.records import Featured
 from asofml.runs.run import Run
 from asofml.task.model import Model
 from asofml.training.search import PurgedCrossValidator, in_fixed_order
-from benchmarks.harness import fresh, row, timed
+from benchmarks.harness import command, fresh, row, timed
 
 GRIDS = {
     "linear": {"logistic_regression": {"regParam": [0.001, 0.01, 0.1], "elasticNetParam": [0.0, 0.5]}},
@@ -42,7 +41,7 @@ class Stock(CrossValidator):
 
 def main() -> None:
     folder = fresh("search")
-    cli(["init", str(folder)])
+    command("asofml", "init", ".", folder=folder)
     os.environ["ASOFML_HOME"] = str(folder / "home")
     file = folder / "task.yaml"
     file.write_text(file.read_text().replace("{test: 30d}", "{test: 30d, train: 60d}"))
