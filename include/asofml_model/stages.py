@@ -132,14 +132,9 @@ class Outputs(Configured):
         made = {"prediction": F.col(PREDICTION).cast("double")}
         if classes := settings["classes"]:
             names, given = F.array(*map(F.lit, classes)), vector_to_array(F.col(PROBABILITY))
-            # A model knows nothing of classes that its fold lacked.
-            shares = [F.coalesce(F.get(given, at), F.lit(0.0)) for at in range(len(classes))]
-            made = {"prediction": F.get(names, index).cast(settings["target_type"]), "probability": shares[1]}
+            made = {"prediction": F.get(names, index).cast(settings["target_type"]), "probability": F.get(given, 1)}
             if settings["task"] == "multiclass":
-                made |= {
-                    "probability": F.get(given, index),
-                    "probabilities": F.map_from_arrays(names, F.array(*shares)),
-                }
+                made |= {"probability": F.get(given, index), "probabilities": F.map_from_arrays(names, given)}
         elif settings["task"] == "clustering":
             centres = F.from_json(F.lit(json.dumps(settings["centres"])), "array<array<double>>")
             gaps = F.zip_with(vector_to_array(F.col(FEATURES)), F.get(centres, index), lambda a, b: (a - b) * (a - b))

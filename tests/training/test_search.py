@@ -133,3 +133,15 @@ def test_k_is_chosen_by_silhouette_and_centres_are_in_the_features_own_units(spa
 def test_a_value_that_the_algorithm_rejects_is_a_mistake_in_the_task(spark, candidates):
     with pytest.raises(InputError, match=r"model\.candidates\..*(regParam|max_depth)"):
         searched(table_of(spark, sample(lambda x: x > 0)), ["false", "true"], candidates=candidates)
+
+
+@pytest.mark.slow
+def test_a_fold_that_lacks_a_middle_class_is_scored(spark):
+    rows = sample(lambda x: np.where(x > 0, "c", "a"))
+    rows = rows.assign(predict_at=[day(1 + at // 30) for at in range(ROWS)])
+    rows = rows.assign(__outcome_time=rows.predict_at)
+    rows.loc[ROWS - 15 :, "target"] = "b"
+    model = {"task": "multiclass", "metric": "accuracy", "candidates": {"xgboost": {"n_estimators": 5}}}
+    search, best = searched(table := table_of(spark, rows), ["a", "b", "c"], [day(6)], **model)
+    assert 0.75 < search.trials[0].mean <= 135 / 150
+    assert set(best.transform(table).first().probabilities) == {"a", "b", "c"}

@@ -1,12 +1,10 @@
 """The Pipeline's last stage: whichever algorithm a candidate names, so that several compete in one search."""
 
-import math
 from importlib import import_module
 from typing import Any
 
 from pyspark.errors import IllegalArgumentException
 from pyspark.ml import Estimator, PipelineModel
-from pyspark.ml.linalg import SparseVector
 from pyspark.ml.param import Param, Params
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -17,11 +15,10 @@ from asofml.sql.failures import SPARK_ERRORS, first_line
 from asofml.task.algorithms import ALGORITHMS
 from asofml.task.model import Candidate
 from asofml.task.task import Task
+from asofml.training.boosting import boost
 from asofml_model.stages import FEATURES, PREDICTION, PREFIX, PROBABILITY, Outputs
 
 _LABEL, _WEIGHT = f"{PREFIX}label", f"{PREFIX}weight"
-# XGBoost's result depends on its number of workers, so small data gets one on any machine.
-_VALUES_PER_WORKER = 30_000_000
 
 
 def estimator_for(task: Task, candidate: Candidate) -> Any:
@@ -65,12 +62,17 @@ class Learner(Estimator[PipelineModel]):
 
     def _fit(self, dataset: DataFrame) -> PipelineModel:
         candidate, model = self.getOrDefault(self.candidate), self.task.modelling
-        rows = dataset.select(FEATURES, *self._goal(dataset))
+        counted = model.task == "multiclass" or model.class_weights
+        counts = counts_by(dataset, col(TARGET).cast("string")) if counted else {}
+        # A fold may lack a class, and XGBoost takes only labels that are numbered without a gap.
+        classes = [name for name in self.classes if name in counts or model.task == "binary"]
+        rows = dataset.select(FEATURES, *self._goal(classes, counts))
         estimator = estimator_for(self.task, candidate)
-        if candidate.algorithm == "xgboost":
-            estimator.setParams(**_sized_for(rows, candidate))
         try:
-            fitted = estimator.fit(rows)
+            if candidate.algorithm == "xgboost":
+                fitted = boost(estimator, rows, int(candidate.settings.get("num_workers", 0)))
+            else:
+                fitted = estimator.fit(rows)
         except SPARK_ERRORS as error:
             if (at := str(error).find("XGBoostError: ")) < 0 or "arameter" not in str(error)[at : at + 300]:
                 raise
@@ -78,28 +80,27 @@ class Learner(Estimator[PipelineModel]):
             raise self.task.error(("model", "candidates", "xgboost"), f"{message}. Correct that value.") from None
         outputs = Outputs.of(
             task=model.task,
-            classes=self.classes,
+            classes=classes,
             target_type=type_of(dataset, TARGET).simpleString() if self.classes else None,
             centres=[centre.tolist() for centre in fitted.clusterCenters()] if model.task == "clustering" else None,
         )
         return PipelineModel([fitted, outputs])
 
-    def _goal(self, dataset: DataFrame) -> list[Column]:
+    def _goal(self, classes: list[str], counts: dict[str, int]) -> list[Column]:
         model = self.task.modelling
         if not model.classifies:
             return [col(TARGET).cast("double").alias(_LABEL)] if model.task == "regression" else []
         text = col(TARGET).cast("string")
-        label = (F.array_position(F.array(*map(F.lit, self.classes)), text) - 1).cast("double").alias(_LABEL)
+        label = (F.array_position(F.array(*map(F.lit, classes)), text) - 1).cast("double").alias(_LABEL)
         if not model.class_weights:
             return [label]
-        weights = self._weights(dataset, text)
-        by_class = F.create_map(*(F.lit(each) for name in self.classes for each in (name, float(weights.get(name, 1)))))
+        weights = self._weights(counts)
+        by_class = F.create_map(*(F.lit(each) for name in classes for each in (name, float(weights.get(name, 1)))))
         return [label, by_class[text].alias(_WEIGHT)]
 
-    def _weights(self, dataset: DataFrame, text: Column) -> dict[str, float]:
+    def _weights(self, counts: dict[str, int]) -> dict[str, float]:
         given = self.task.modelling.class_weights
         if not isinstance(given, dict):
-            counts = counts_by(dataset, text)
             return {name: sum(counts.values()) / (len(counts) * count) for name, count in counts.items()}
         for name in given:
             if name not in self.classes:
@@ -107,13 +108,3 @@ class Learner(Estimator[PipelineModel]):
                     ("model", "class_weights", name), f"there is no such class. {suggest(name, self.classes)}"
                 )
         return given
-
-
-def _sized_for(rows: DataFrame, candidate: Candidate) -> dict[str, Any]:
-    vector = rows.select(FEATURES).head(1)[0][0]
-    sparse = isinstance(vector, SparseVector)
-    slots = rows.sparkSession.sparkContext.defaultParallelism
-    wanted = math.ceil(rows.count() * len(vector.values if sparse else vector) / _VALUES_PER_WORKER)
-    # More workers than task slots would wait for ever.
-    sized: dict[str, Any] = {"num_workers": max(1, min(slots, int(candidate.settings.get("num_workers", wanted))))}
-    return sized | ({"enable_sparse_data_optim": True, "missing": 0.0} if sparse else {})
