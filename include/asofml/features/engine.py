@@ -7,7 +7,7 @@ from pyspark.sql import Column, DataFrame
 
 from asofml.features.periods import as_timeline
 from asofml.runs.snapshot import Snapshot, Snapshots
-from asofml.sql.columns import KEEP, KNOWN, PREDICT_AT, TIME, all_of, col, found, newest_known, newest_time
+from asofml.sql.columns import KEEP, KNOWN, PREDICT_AT, TIME, all_of, col, find, found, newest_known, newest_time
 from asofml.sql.expressions import condition, expression
 from asofml.task.plan import Plan
 from asofml.task.task import Task
@@ -32,6 +32,7 @@ class Engine:
         waiting = [name for name in self.task.features if groups is None or name in groups]
         if extent is None and any(self._is_timed(name) for name in waiting):
             extent = Extent.of(rows, self.at)
+        unswept: DataFrame | None = None
         for names in self._passes(waiting):
             group = self.task.features[names[0]]
             if group.source is None:
@@ -40,7 +41,9 @@ class Engine:
                 rows = self._static(rows, names[0], self.sources[group.source])
             else:
                 assert extent
-                rows = self._timed(rows, names, self.sources[group.source], extent)
+                unswept = unswept or rows
+                counted = unswept if all(find(key, unswept.columns) for key in group.matches) else rows
+                rows = self._timed(rows, counted, names, self.sources[group.source], extent)
         return rows
 
     def _is_timed(self, name: str) -> bool:
@@ -86,7 +89,9 @@ class Engine:
         keys = self._keys(rows, name, source)
         return static_lookup(rows, table, keys, columns, source.spec.order_by, f"features.{name}")
 
-    def _timed(self, rows: DataFrame, names: list[str], source: Snapshot, extent: Extent) -> DataFrame:
+    def _timed(
+        self, rows: DataFrame, counted: DataFrame, names: list[str], source: Snapshot, extent: Extent
+    ) -> DataFrame:
         filters = {self.task.features[name].where: self._where(name, source) for name in names}
         wanted, events = col(KEEP) & ~all_of(~each for each in filters.values()), source.frame
         masks = {text: f"__where_{index}" for index, text in enumerate(filters) if text and len(filters) > 1}
@@ -109,6 +114,7 @@ class Engine:
             self._keys(rows, names[0], source),
             measures,
             extent=extent,
+            counted=counted,
             zone=self.task.timezone,
             order_by=source.spec.order_by,
         )

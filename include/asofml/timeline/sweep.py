@@ -53,10 +53,12 @@ def sweep(
     extent: Extent,
     zone: str,
     order_by: Iterable[str] = (),
+    counted: DataFrame | None = None,
 ) -> DataFrame:
     """`rows` with a column for each measure: one row in, one row out, in no particular order.
 
-    `events` has `TIME`, and where they apply `KNOWN`, `UNTIL` and `SETTLED`.
+    `events` has `TIME`, and where they apply `KNOWN`, `UNTIL` and `SETTLED`. Hot keys are looked for in `counted`,
+    which has the keys and times of `rows` but may be cheaper to compute.
     """
     results = [
         StructField(measure.name, aggregate_of(measure).result or _own_type(events, measure)) for measure in measures
@@ -68,10 +70,8 @@ def sweep(
         event_keys = [f"__{key.right_name} " for key in keys]
     own_hash = len(keys) == 1 and keys[0].integral
 
-    labels = rows.withColumns(
-        {AT: col(at).cast("timestamp"), HASH: _hash([key.left for key in keys], own_hash)}
-        | {name: key.left for name, key in zip(label_keys, keys, strict=True)}
-    )
+    place = {AT: col(at).cast("timestamp"), HASH: _hash([key.left for key in keys], own_hash)}
+    labels = rows.withColumns(place | {name: key.left for name, key in zip(label_keys, keys, strict=True)})
     inputs, measures = _inputs(events, measures)
     order_by = [find(name, events.columns) or name for name in order_by if _can_tie(measures)]
     sent = inputs | {name: col(name) for name in order_by}
@@ -81,7 +81,7 @@ def sweep(
     events = events.where(all_of(key.right.isNotNull() for key in keys) & _in_reach(visibilities, extent))
     events = events.select(*(column.alias(name) for name, column in sent.items()))
 
-    shared, cuts = _blocks(labels, extent, _labels_per_block(rows, measures))
+    shared, cuts = _blocks((counted or rows).withColumns(place), extent, _labels_per_block(rows, measures))
     router = Router(shared, cuts, visibilities, zone, event_keys[0] if own_hash else HASH)
     if cuts:
         hashable = [name for name, kind in rows.dtypes if "map<" not in kind and "variant" not in kind]
