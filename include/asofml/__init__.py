@@ -4,6 +4,7 @@ The names below load on first use, so that parsing a DAG or asking for `--help` 
 """
 
 import os
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -33,6 +34,10 @@ _HOMES = {"Task": "task.task", "load_task": "task.load"} | dict.fromkeys(
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
 os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
+
+# Spark puts zipped copies of the installed pyspark first on the path. They hold no bytecode, so each driver and worker
+# would compile them anew.
+sys.path[:] = [each for each in sys.path if each.partition("/pyspark/python/lib/")[0] not in {*sys.path} - {each}]
 
 
 def __getattr__(name: str) -> Any:

@@ -48,6 +48,7 @@ _ON_ONE_MACHINE = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.locality.wait": "0",
+    "spark.python.daemon.module": "asofml.runs.worker",
     "spark.shuffle.compress": "false",
 }
 
