@@ -17,20 +17,16 @@ def evaluate(run: Run) -> Evaluated:
         task, labelled, table = run.task, run.result(Labelled), run.rows(Featured)
         train, test = (table.where(col(SIDE) == side) for side in ("train", "test"))
         model = load_pipeline(run.storage, run.output(Fitted, "model"))
-        with held(
-            with_vectors(model, test) if task.modelling.task == "clustering" else model.transform(test)
-        ) as predicted:
+        clusters = task.modelling.task == "clustering"
+        with held(with_vectors(model, test) if clusters else model.transform(test)) as predicted:
             shown = [*(task.labels.identity or run.result(Ingested).plan.label_columns), *task.slices]
             added = [name for name in (PREDICT_AT, TARGET, *OUTPUTS, ROW) if name in predicted.columns]
             check_predictions(stage, stage.write(predicted.select(*cols([*shown, *added]))), labelled.rows("test"))
             result = assess(task, labelled, predicted, train, test)
         metric = task.modelling.main_metric
         said = {metric: result.metrics[metric], "baseline": result.baseline.get(metric)}
-        stage.publish(
-            result,
-            ", ".join(f"{name} {value:.4f}" for name, value in said.items() if value is not None)
-            or f"{metric} is undefined",
-        )
+        scores = ", ".join(f"{name} {value:.4f}" for name, value in said.items() if value is not None)
+        stage.publish(result, scores or f"{metric} is undefined")
     write_report(run)
     return result
 

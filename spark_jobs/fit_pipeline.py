@@ -2,8 +2,6 @@
 
 from functools import partial
 
-from pyspark.ml import PipelineModel
-
 from asofml.evaluation.scoring import main_scores
 from asofml.gates.split import check_folds
 from asofml.gates.statistics import check_statistics
@@ -24,8 +22,7 @@ def fit(run: Run) -> Fitted:
         search = PurgedCrossValidator(task, labelled.classes, labelled.fold_starts, scorer, task.modelling.grid)
         with held(in_fixed_order(table.where(col(SIDE) == "train"), labelled.rows("train"))) as train:
             check_folds(stage, search._kFold(train))
-            model = search.fit(train).bestModel
-            assert isinstance(model, PipelineModel)
+            model = search.best_pipeline(train)
             save_pipeline(model, stage.path("model"))
             saved = load_pipeline(run.storage, stage.path("model"))
             statistics, rows = check_statistics(stage, saved, table, inspection.training_encodings(model))

@@ -26,12 +26,8 @@ def ingest(run: Run, plan: Plan | None = None) -> Ingested:
         for table in tables.values():
             store.publish(table)
         result = Ingested(plan=sources.plan, tables=tables, days=days, known=known)
-        stage.publish(
-            result,
-            ", ".join(f"{name} {each.rows:,}" for name, each in known.items()) + " rows known"
-            if known
-            else "no source is needed",
-        )
+        counts = ", ".join(f"{name} {each.rows:,}" for name, each in known.items())
+        stage.publish(result, f"{counts} rows known" if known else "no source is needed")
     return result
 
 

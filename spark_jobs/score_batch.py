@@ -2,8 +2,7 @@
 
 import argparse
 from datetime import datetime
-
-from pyspark.sql import DataFrame, SparkSession
+from typing import TYPE_CHECKING
 
 from asofml.errors import InputError
 from asofml.evaluation.drift import drift
@@ -26,11 +25,13 @@ from asofml.sql.columns import GIVEN, OUTPUTS, PREDICT_AT, col, cols
 from asofml.task.load import load_task
 from asofml.task.task import Task
 
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
 _LARGE_DRIFT = 0.25
 
 
 def score(
-    spark: SparkSession,
     task: Task,
     rows: str | datetime,
     out: str,
@@ -43,7 +44,7 @@ def score(
         stored = StoredModel.of(store, store.find(which), task)
         if isinstance(rows, datetime) and not stored.task.labels.generated:
             raise InputError("--at needs labels that are generated from events. Give the rows with --rows.")
-        run = Run.begin(spark, stored.task, cutoff, name)
+        run = Run.begin(start_spark(task), stored.task, cutoff, name)
         require_free(run.storage, out)
         model = stored.pipeline(store, run.storage, run.path("model"))
     with reported(run):
@@ -74,7 +75,7 @@ def score(
     return result
 
 
-def _rows(run: Run, stored: StoredModel, rows: str | datetime) -> DataFrame:
+def _rows(run: Run, stored: StoredModel, rows: str | datetime) -> "DataFrame":
     task, ingested, snapshots = run.task, stored.evidence.ingested, open_snapshots(run)
     if isinstance(rows, datetime):
         active = population(task, snapshots[task.labels.source], rows).select(*cols([*task.labels.keys, PREDICT_AT]))
@@ -90,7 +91,6 @@ def _scheduled(options: argparse.Namespace) -> Predicted:
     cutoff = cutoff_from(options.cutoff, task.timezone)
     rows = task.resolve(task.scoring.rows) if task.scoring.rows else cutoff
     return score(
-        start_spark(task),
         task,
         rows,
         f"{task.resolve(task.scoring.out)}/{cutoff:%Y%m%dT%H%M%SZ}",

@@ -14,7 +14,9 @@ from pathlib import Path
 import psutil
 
 from asofml.errors import AsofmlError
+from asofml.runs.class_archive import leave_archive
 from asofml.runs.cutoff import cutoff_from
+from asofml.runs.interpreter import tune_interpreter
 from asofml.runs.progress import say, show_progress
 from asofml.runs.records import Result
 from asofml.runs.run import Run, run_folder
@@ -33,9 +35,11 @@ def submit(job: Callable[[argparse.Namespace], Result]) -> None:
     parser.add_argument("--no-promote", dest="promote", action="store_false")
     options = parser.parse_args()
     _leave_with_parents()
+    tune_interpreter()
     show_progress()
     try:
         outcome = {"status": 0, "result": job(options).model_dump(mode="json")}
+        leave_archive(start_spark().sparkContext)
     except Exception as error:
         known = isinstance(error, AsofmlError)
         print(message := redact(str(error) if known else traceback.format_exc()), file=sys.stderr)

@@ -22,7 +22,7 @@ from asofml.orchestration.dags import dags_for
 
 dag = dags_for(os.environ["ASOFML_TASK_FILE"])[0]
 '''
-_PROGRESS = re.compile(r"(?:\] |^)(ingest|split|features|fit|evaluate|register|report) {2,}(\S.*?)\s*(?:\[airflow.*)?$")
+_PROGRESS = re.compile(r"\] (ingest|split|features|fit|evaluate|register|report) {2,}(\S.*?)\s*(?:\[airflow.*)?$")
 _RUN = re.compile(r"--run (\S+)")
 
 

@@ -108,9 +108,11 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
+    from asofml.runs.interpreter import tune_interpreter
     from asofml.runs.progress import show_progress
     from asofml.task.origin import redact
 
+    tune_interpreter()
     show_progress()
     module, _, function = options.handler.partition(":")
     try:

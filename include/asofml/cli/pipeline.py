@@ -73,8 +73,8 @@ def score(options: Namespace) -> None:
     cutoff = cutoff_from(options.cutoff, task.timezone)
     if not isinstance(rows, str):
         cutoff = min(cutoff, rows)
-    spark = spark_for(task, "asofml.jobs.score_batch")
+    spark_for(task, "asofml.jobs.score_batch")
     from asofml.jobs import score_batch
 
-    result = score_batch.score(spark, task, rows, absolute(options.out), cutoff, options.model)
+    result = score_batch.score(task, rows, absolute(options.out), cutoff, options.model)
     print(f"{result.rows:,} rows scored by version {result.version} are in {result.out}")

@@ -92,13 +92,8 @@ def _constant(model: Model, classes: list[str], train: DataFrame) -> dict[str, C
     """The best prediction that ignores the features, learnt from the training rows."""
     if not model.classifies:
         value = col(TARGET).cast("double")
-        return {
-            "prediction": F.lit(
-                train.agg(F.percentile_approx(value, 0.5) if model.main_metric == "mae" else F.avg(value)).collect()[0][
-                    0
-                ]
-            )
-        }
+        middle = F.percentile_approx(value, 0.5) if model.main_metric == "mae" else F.avg(value)
+        return {"prediction": F.lit(train.agg(middle).collect()[0][0])}
     counts = counts_by(train, col(TARGET).cast("string"))
     shares = {name: counts[name] / sum(counts.values()) for name in classes}
     commonest = max(shares, key=lambda name: shares[name])

@@ -6,13 +6,13 @@ from pyspark.ml import PipelineModel
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from asofml.gates.fitted import ROUNDING
 from asofml.gates.suite import Rule, measure
 from asofml.runs.records import Check
 from asofml.sql.columns import DRAW, OUTCOME, PREDICT_AT, ROW, SIDE, TARGET, all_of, col, shown
 from asofml.task.task import Task
 from asofml_model.stages import Encoding
 
-_ROUNDING = 1e-9
 _SAMPLED_ROWS = 500
 
 
@@ -29,7 +29,7 @@ def _goals(outputs: dict[str, Any]) -> list[Column]:
 
 
 def _differ(found: Column, expected: Column, size: float) -> Column:
-    return ~F.coalesce(F.abs(found - expected) <= _ROUNDING * size, F.lit(False))
+    return ~F.coalesce(F.abs(found - expected) <= ROUNDING * size, F.lit(False))
 
 
 def encoding_statistics(

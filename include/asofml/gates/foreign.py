@@ -37,19 +37,14 @@ def _text(value: Column) -> Column:
 
 def _same(theirs: Column, given: DataFrame, name: str, table: DataFrame, feature: str) -> Column:
     ours, kind, their_kind = col(feature), type_of(table, feature), type_of(given, name)
-    if isinstance(their_kind, StringType) and not isinstance(kind, StringType):
-        absent = F.coalesce(F.lower(F.trim(theirs)).isin(*_NULL_WORDS), F.lit(True))
-    else:
-        absent = theirs.isNull() | (
-            F.isnan(theirs) if their_kind.simpleString() in ("float", "double") else F.lit(False)
-        )
-    if isinstance(kind, NumericType | BooleanType) and not (
-        isinstance(kind, BooleanType) and isinstance(their_kind, StringType)
-    ):
-        a, b = (
-            F.nanvl(ours.cast("double"), F.lit(None)),
-            theirs.cast("string" if isinstance(their_kind, StringType) else "double").try_cast("double"),
-        )
+    is_text = isinstance(their_kind, StringType)
+    absent = theirs.isNull()
+    if is_text and not isinstance(kind, StringType):
+        absent |= F.lower(F.trim(theirs)).isin(*_NULL_WORDS)
+    elif their_kind.simpleString() in ("float", "double"):
+        absent |= F.isnan(theirs)
+    if isinstance(kind, NumericType) or (isinstance(kind, BooleanType) and not is_text):
+        a, b = F.nanvl(ours.cast("double"), F.lit(None)), theirs.try_cast("double")
         whole = isinstance(kind, IntegralType) and not isinstance(their_kind, FloatType)
         close = (a == b) | (F.abs(a - b) <= (0 if whole else _RELATIVE) * F.abs(a) + _ABSOLUTE)
         if isinstance(kind, IntegralType) and isinstance(their_kind, IntegralType):

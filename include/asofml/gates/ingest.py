@@ -54,12 +54,11 @@ def _source(task: Task, plan: Plan, source: Snapshot, cutoff: datetime) -> tuple
     )
     also = (F.count_if(KEEP), fingerprint(*cols([KEEP, *sorted(plan.kept[name])])), newest)
     checks, (rows, content, known) = measure(frame, rules, shown([*spec.time_columns, *plan.kept[name]]), *also)
+    filled = f"{name}: has rows known at the cutoff"
     if not rows:
         advice = f"Check `path` and `where`, or use a later cutoff than {cutoff:%Y-%m-%d %H:%M:%S} UTC."
-        return [Check(name=f"{name}: has rows known at the cutoff", violations=None, advice=advice)], Known(
-            rows=0, fingerprint=""
-        )
-    checks = [schema, Check(name=f"{name}: has rows known at the cutoff", violations=0), *checks]
+        return [Check(name=filled, violations=None, advice=advice)], Known(rows=0, fingerprint="")
+    checks = [schema, Check(name=filled, violations=0), *checks]
     latest = None if known is None else from_micros(known)
     if spec.freshness:
         stale = latest is None or cutoff - latest > spec.freshness.delta

@@ -140,9 +140,8 @@ def _expected(feature: Feature, rules: Rules, visible: Column) -> tuple[Column, 
     # Once every weight has underflowed, only the values' range still bounds their mean.
     usable = F.sum(weight) > _UNDERFLOW
     spread = F.max(terms.number) - F.min(terms.number) + F.max(F.abs(terms.number)) * _ROUNDING
-    return F.when(usable, total / F.sum(weight)).otherwise(F.max(terms.number)), F.when(
-        usable, size / F.sum(weight)
-    ).otherwise(spread)
+    mean = F.when(usable, total / F.sum(weight)).otherwise(F.max(terms.number))
+    return mean, F.when(usable, size / F.sum(weight)).otherwise(spread)
 
 
 def _compare(task: Task, name: str, stored: list[Row], expected: dict[int, Row]) -> Check:

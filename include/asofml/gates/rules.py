@@ -22,13 +22,8 @@ def key_columns(labels: DataFrame, source: DataFrame, keys: dict[str, str]) -> t
     left, right = [], []
     for ours, theirs in keys.items():
         kinds = type_of(labels, ours), type_of(source, theirs)
-        common = (
-            kinds[0]
-            if kinds[0] == kinds[1]
-            else "decimal(38,15)"
-            if all(isinstance(k, NumericType) for k in kinds)
-            else "string"
-        )
+        either = "decimal(38,15)" if all(isinstance(kind, NumericType) for kind in kinds) else "string"
+        common = kinds[0] if kinds[0] == kinds[1] else either
         left.append(col(ours).try_cast(common))
         right.append(col(theirs).try_cast(common))
     return left, right

@@ -78,9 +78,8 @@ def _affordable(found: pa.Table, weights: dict[int, float], budget: float) -> pa
     """Takes rows of each kind in turn while their keys' source rows fit the budget."""
     turns: dict[int, int] = {}
     ordered = []
-    for position, (why, rank, key) in sorted(
-        enumerate(zip(*(found[n].to_pylist() for n in (_WHY, _RANK, _KEY)), strict=True)), key=lambda each: each[1]
-    ):
+    columns = (found[name].to_pylist() for name in (_WHY, _RANK, _KEY))
+    for why, rank, key, position in sorted(zip(*columns, range(len(found)), strict=True)):
         turns[why] = turns.get(why, 0) + 1
         ordered.append((turns[why], why, rank, key, position))
     taken: dict[int, int] = {}

@@ -109,9 +109,8 @@ def _judge(stage: Stage, name: str, checks: list[Check]) -> tuple[list[Check], A
     ]
     validation = validate(stage.run.spark.range(0, 1, 1, 1).select(*counts), name, expectations)
     passed = {each.expectation_config.kwargs["column"]: each.success for each in validation.results}
-    return [
-        c.model_copy(update={"passed": passed[column]}) for column, c in zip(columns, checks, strict=True)
-    ], validation
+    judged = [check.model_copy(update={"passed": passed[key]}) for key, check in zip(columns, checks, strict=True)]
+    return judged, validation
 
 
 def validate(frame: DataFrame, name: str, expectations: list[Any]) -> Any:

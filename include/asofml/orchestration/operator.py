@@ -89,18 +89,10 @@ class StageOperator(SparkSubmitOperator):
         cutoff, name = cutoff_of(context, task.timezone), run_name(run.dag_id, run.run_id)
         require_java()
         home = absolute(os.environ.get("ASOFML_HOME") or str(Path(self.task_file).parent / ".asofml"))
-        self.conf = launch_settings(task)
+        self.conf = launch_settings(task, make_archive=not self.upstream_task_ids)
         self.env_vars = process_environment() | {"ASOFML_HOME": home}
-        self.application_args = [
-            "--task",
-            self.task_file,
-            "--run",
-            name,
-            "--cutoff",
-            cutoff.isoformat(),
-            "--result",
-            str(written),
-        ]
+        arguments = {"--task": self.task_file, "--run": name, "--cutoff": cutoff.isoformat(), "--result": str(written)}
+        self.application_args = [part for pair in arguments.items() for part in pair]
         self.application_args += [] if parameters.get("promote", True) else ["--no-promote"]
         report = f"{home}/runs/{task.name}/{name}/report.html"
         self.links = {ReportLink.name: report if is_remote(report) else Path(report).as_uri()}

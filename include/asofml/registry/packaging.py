@@ -51,11 +51,8 @@ def evidence_of(run: Run) -> Evidence:
 
 def identity(task: Task, evidence: Evidence) -> str:
     """Equal for runs with the same task, code and known rows, whatever their cutoffs."""
-    what = task.model_copy(
-        update={
-            key: Task.model_fields[key].default for key in ("schedule", "timeout", "retry_delay", "spark", "scoring")
-        }
-    )
+    incidental = ("schedule", "timeout", "retry_delay", "spark", "scoring")
+    what = task.model_copy(update={key: Task.model_fields[key].default for key in incidental})
     known = {name: each.fingerprint for name, each in evidence.ingested.known.items()}
     return digest(what, evidence.code_version, known, evidence.labelled.fingerprint)
 
@@ -67,11 +64,8 @@ def log_run(store: Registry, run: Run, evidence: Evidence, key: str) -> str:
         [experiment], f"tags.`asofml.identity` = '{key}' and params.cutoff = '{run.cutoff.isoformat()}'"
     )
     name = f"cutoff {run.cutoff:%Y-%m-%d %H:%M}"
-    run_id = str(
-        (
-            earlier[0] if earlier else client.create_run(experiment, tags={"asofml.identity": key}, run_name=name)
-        ).info.run_id
-    )
+    logged = earlier[0] if earlier else client.create_run(experiment, tags={"asofml.identity": key}, run_name=name)
+    run_id = str(logged.info.run_id)
     chosen, found, now = evidence.fitted.chosen, evidence.evaluated, int(time.time() * 1000)
     parameters = {"cutoff": run.cutoff.isoformat(), "algorithm": chosen.algorithm, **chosen.settings}
     metrics = found.metrics | {f"baseline_{name}": value for name, value in found.baseline.items()}

@@ -28,12 +28,8 @@ def decide(
     if shortfall := next(_shortfalls(task, found), None):
         return Decision(False, shortfall)
     if champion is None or champion.number == version.number:
-        return Decision(
-            True,
-            "it meets the floors"
-            + (" and beats the baseline" if found.baseline else "")
-            + ", and there was no champion to beat",
-        )
+        baseline = " and beats the baseline" if found.baseline else ""
+        return Decision(True, f"it meets the floors{baseline}, and there was no champion to beat")
     if version.cutoff < champion.cutoff:
         return Decision(
             False, f"the champion, version {champion.number}, has a newer cutoff ({champion.cutoff:%Y-%m-%d %H:%M} UTC)"

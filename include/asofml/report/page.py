@@ -21,6 +21,7 @@ def write_report(run: Run, verdict: Registered | None = None) -> str:
     results: dict[Any, Any] = {kind: manifest.result for kind in STAGES if (manifest := run.manifest(kind))}
     labelled, fitted, found = results.get(Labelled), results.get(Fitted), results.get(Evaluated)
     metric = task.model.main_metric if task.model else ""
+    is_split = labelled and "test" in labelled.sides and task.splits_by_time
     page = _template().render(
         task=task,
         cutoff=run.cutoff,
@@ -33,10 +34,7 @@ def write_report(run: Run, verdict: Registered | None = None) -> str:
         featured=results.get(Featured),
         fitted=fitted,
         found=found,
-        timeline=labelled
-        and "test" in labelled.sides
-        and task.splits_by_time
-        and charts.timeline(labelled, fitted.folds if fitted else []),
+        timeline=labelled and is_split and charts.timeline(labelled, fitted.folds if fitted else []),
         quality=charts.quality(found) if found else [],
         periods=found and len(found.periods) > 1 and charts.periods(found, metric),
         weights=fitted and fitted.weights and charts.weights(fitted),
@@ -62,15 +60,10 @@ def promises(task: Task) -> list[str]:
 
 
 def _number(value: float | None) -> str:
-    return (
-        "–"
-        if value is None
-        else f"{value:,.0f}"
-        if abs(value) >= 10_000
-        else f"{value:.4f}"
-        if abs(value) < 10
-        else f"{value:,.2f}"
-    )
+    if value is None:
+        return "–"
+    places = 4 if abs(value) < 10 else 2 if abs(value) < 10_000 else 0
+    return f"{value:,.{places}f}"
 
 
 @cache

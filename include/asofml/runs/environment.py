@@ -49,12 +49,16 @@ def debugging() -> bool:
     return bool(os.environ.get("ASOFML_DEBUG"))
 
 
+def find_java() -> str | None:
+    """The Java that Spark will start."""
+    java_home = os.environ.get("JAVA_HOME")
+    return shutil.which("java", path=os.path.join(java_home, "bin") if java_home else None)
+
+
 def require_java() -> None:
     """Stops with one sentence unless the Java that Spark will start is one that it supports."""
-    java_home = os.environ.get("JAVA_HOME")
-    java = shutil.which("java", path=os.path.join(java_home, "bin") if java_home else None)
-    found = "no Java is in JAVA_HOME" if java_home else "no Java was found"
-    if java:
+    found = "no Java is in JAVA_HOME" if os.environ.get("JAVA_HOME") else "no Java was found"
+    if java := find_java():
         said = subprocess.run([java, "-version"], capture_output=True, text=True, check=False).stderr
         match = re.search(r'version "(?:1\.)?(\d+)', said)
         if match and int(match[1]) in _JAVA_VERSIONS:

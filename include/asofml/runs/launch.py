@@ -7,6 +7,7 @@ from pathlib import Path
 
 import psutil
 
+from asofml.runs.class_archive import archive_options
 from asofml.runs.environment import debugging, is_remote
 from asofml.task.task import Task
 
@@ -24,11 +25,14 @@ def process_environment() -> dict[str, str]:
     return {"PATH": path, "PYSPARK_PYTHON": os.environ.get("PYSPARK_PYTHON", sys.executable)}
 
 
-def launch_settings(task: Task | None, *, small: bool = False) -> dict[str, str]:
+def launch_settings(task: Task | None, *, small: bool = False, make_archive: bool = False) -> dict[str, str]:
     """These appear in the JVM's arguments, so the task's `spark.conf`, which may hold secrets, is not among them."""
     size = 0 if small else _input_bytes(task) if task else None
     small = size is not None and size < _SMALL_INPUT_BYTES
     options = ["-XX:+UseParallelGC", *(_QUICK_START if small else ())]
+    # An archive serves one class path only.
+    if not (task and task.spark.jars):
+        options += archive_options(make=make_archive)
     if not debugging():
         options.append(f"-Dlog4j2.configurationFile={(Path(__file__).parent / 'log4j2.properties').as_uri()}")
     settings = {

@@ -2,8 +2,8 @@
 
 from pyspark.daemon import manager
 
-from asofml.runs.garbage import spare_imports
+from asofml.runs.interpreter import tune_interpreter
 
 if __name__ == "__main__":
-    spare_imports()
+    tune_interpreter()
     manager()

@@ -55,9 +55,8 @@ def shape_rows(task: Task, plan: Plan, raw: Raw, snapshots: Snapshots, trained_o
     """The rows with the columns that features read typed. Where a few rows leave doubt, `trained_on` settles it."""
     labels = task.labels
     spec, present = task.sources[labels.source], raw.frame.columns
-    types = {
-        name: kind for name, kind in _learnt_types(task, trained_on, snapshots).items() if find(name, present)
-    } | spec.types
+    learnt = _learnt_types(task, trained_on, snapshots)
+    types = {name: kind for name, kind in learnt.items() if find(name, present)} | spec.types
     wanted = [*plan.label_inputs, *(name for name in labels.identity if find(name, present))]
     if labels.timed:
         paths = reads(task, (), labels.predict_at).paths if labels.predict_at else ((PREDICT_AT,),)
@@ -65,14 +64,13 @@ def shape_rows(task: Task, plan: Plan, raw: Raw, snapshots: Snapshots, trained_o
         given = find(PREDICT_AT, present) and PREDICT_AT not in (labels.predict_at or "").lower()
         wanted = [*wanted, *([PREDICT_AT] if given else inputs)]
         types |= {PREDICT_AT: "timestamp"} if given else {}
-    task = _with_source(task, spec.model_copy(update={"types": types}))
+    task, usual = _with_source(task, spec.model_copy(update={"types": types})), trained_on.detected
 
-    def work(raw: Raw, _: bool) -> DataFrame:
+    def work(raw: Raw, _complete: bool) -> DataFrame:
         try:
-            return shape(task, labels.source, raw, unique(wanted), snapshots, complete=True, usual=trained_on.detected)[
-                0
-            ]
+            rows, _ = shape(task, labels.source, raw, unique(wanted), snapshots, complete=True, usual=usual)
         except InputError as error:
             raise InputError(str(error) if raw.place in str(error) else f"{raw.place}: {error}") from None
+        return rows
 
     return quickly_or_carefully(raw.carefully(), "the rows", work)

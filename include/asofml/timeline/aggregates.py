@@ -35,7 +35,7 @@ _PLAIN_NUMBERS = ("tinyint", "smallint", "int", "bigint", "float", "double")
 @dataclass(frozen=True)
 class Aggregate:
     accumulator: str
-    """A class in `asofml.timeline.block`. It is named, not imported, so that only workers load the compiler."""
+    """A class that `asofml.timeline.block` lists. It is named, not imported, so that only workers load the compiler."""
     result: DataType | None
     """None keeps the column's own type."""
     prepare: Callable[[Column, DataType], Column] | None = None

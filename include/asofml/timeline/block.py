@@ -102,10 +102,8 @@ class Sweeper:
         for how, accumulators in by_visibility.items():
             # Windows of different lengths begin at the same label.
             if (begins := how if how.outcome_delay is not None else replace(how, reach=None, where=None)) != opening:
-                opening, starts = (
-                    begins,
-                    kernels.search(index.times, first, last, first_visible(events, how, self.zone)),
-                )
+                opening = begins
+                starts = kernels.search(index.times, first, last, first_visible(events, how, self.zone))
             ends = kernels.search(index.times, starts, last, first_hidden(events, how, self.zone))
             for accumulator in accumulators:
                 accumulator.add(events, starts, ends)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from statistics import fmean, pstdev
+from typing import cast
 
 from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.tuning import CrossValidator, CrossValidatorModel
@@ -80,6 +81,9 @@ class PurgedCrossValidator(CrossValidator):
         self.folds: list[Fold] = []
         self.trials: list[Trial] = []
         self.chosen = grid[0]
+
+    def best_pipeline(self, rows: DataFrame) -> PipelineModel:
+        return cast(PipelineModel, self.fit(rows).bestModel)
 
     def _kFold(self, dataset: DataFrame) -> list[tuple[DataFrame, DataFrame]]:  # noqa: N802
         return [(dataset.where(train), dataset.where(validation)) for train, validation in self._conditions]
