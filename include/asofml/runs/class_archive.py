@@ -13,7 +13,8 @@ from typing import Any
 from asofml.runs.environment import find_java, package_folder
 from asofml.task.task import digest
 
-_RECORD = "-XX:+RecordDynamicDumpInfo --add-opens=java.management/com.sun.jmx.mbeanserver=ALL-UNNAMED"
+_RECORD = "-XX:+RecordDynamicDumpInfo"
+_OPEN_COMMANDS = "--add-opens=java.management/com.sun.jmx.mbeanserver=ALL-UNNAMED"
 _QUIET = "-Xlog:cds*=off"
 # Each installation has its own, of about 130 MB.
 _KEPT = 3
@@ -27,10 +28,9 @@ def _archive() -> Path:
 
 def archive_options(*, make: bool) -> list[str]:
     """Java's options that use the archive, or else prepare to `make` it."""
-    if not os.path.exists(archive := _archive()):
-        return [_RECORD, _QUIET] if make else []
-    quoted = str(archive).replace("\\", "\\\\").replace('"', '\\"')
-    return [f'"-XX:SharedArchiveFile={quoted}"', _QUIET]
+    if os.path.exists(archive := _archive()):
+        return [f"-XX:SharedArchiveFile={archive}", _QUIET]
+    return [_RECORD, _OPEN_COMMANDS, _QUIET] if make else []
 
 
 def leave_archive(context: Any) -> None:

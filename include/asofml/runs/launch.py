@@ -11,9 +11,17 @@ from asofml.runs.class_archive import archive_options
 from asofml.runs.environment import debugging, is_remote
 from asofml.task.task import Task
 
-_SMALL_INPUT_BYTES = 64 * 2**20
+# A heap and a class space that start small grow only through full collections.
+_COLLECTOR = ("-XX:+UseParallelGC", "-XX:InitialRAMPercentage=10", "-XX:MetaspaceSize=512m")
+_SMALL_INPUT_BYTES = 8 * 2**20
 # On little data the optimising compiler costs more than it saves.
 _QUICK_START = ("-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m")
+# Otherwise it is kept from the code that only plans queries, on which it would spend nearly half of its time.
+_ROWS_ONLY = (
+    "-XX:+UnlockDiagnosticVMOptions",
+    "-XX:-DisplayVMOutput",
+    f"-XX:CompilerDirectivesFile={Path(__file__).with_name('compiler.json')}",
+)
 _TINY_INPUT_BYTES = 2**20
 # Here, compiling a query and planning it again as it runs take longer than the query.
 _TINY = {"spark.sql.adaptive.enabled": "false", "spark.sql.codegen.wholeStage": "false"}
@@ -29,7 +37,7 @@ def launch_settings(task: Task | None, *, small: bool = False, make_archive: boo
     """These appear in the JVM's arguments, so the task's `spark.conf`, which may hold secrets, is not among them."""
     size = 0 if small else _input_bytes(task) if task else None
     small = size is not None and size < _SMALL_INPUT_BYTES
-    options = ["-XX:+UseParallelGC", *(_QUICK_START if small else ())]
+    options = [*_COLLECTOR, *(_QUICK_START if small else _ROWS_ONLY)]
     # An archive serves one class path only.
     if not (task and task.spark.jars):
         options += archive_options(make=make_archive)
@@ -37,7 +45,7 @@ def launch_settings(task: Task | None, *, small: bool = False, make_archive: boo
         options.append(f"-Dlog4j2.configurationFile={(Path(__file__).parent / 'log4j2.properties').as_uri()}")
     settings = {
         "spark.driver.memory": (task and task.spark.memory) or _heap(small),
-        "spark.driver.extraJavaOptions": " ".join(options),
+        "spark.driver.extraJavaOptions": " ".join(map(_quoted, options)),
     }
     if small:
         settings["spark.executor.defaultJavaOptions"] = " ".join(_QUICK_START)
@@ -51,6 +59,11 @@ def launch_settings(task: Task | None, *, small: bool = False, make_archive: boo
     if task and task.spark.packages:
         settings["spark.jars.packages"] = ",".join(task.spark.packages)
     return settings
+
+
+def _quoted(option: str) -> str:
+    """Spark splits Java's options as a shell would."""
+    return '"' + option.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
 def _heap(small: bool) -> str:

@@ -37,6 +37,9 @@ _DEFAULTS = {
     "spark.python.sql.dataFrameDebugging.enabled": "false",
     # Under any lower limit Spark measures the batch after every row, which triples the cost of reaching Python.
     "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
+    # Each fold runs the same queries, and code that is generated again is also optimised again.
+    "spark.sql.codegen.cache.maxEntries": "2000",
+    "spark.sql.codegen.useIdInClassName": "false",
     "spark.sql.maxPlanStringLength": "2048",
     "spark.sql.artifact.isolation.enabled": "false",
     "spark.sql.ui.explainMode": "simple",
