@@ -4,7 +4,7 @@ import argparse
 import subprocess
 import sys
 
-BENCHMARKS = ("features", "scale", "ingest", "search", "runs")
+BENCHMARKS = ("features", "scale", "ingest", "search", "whole", "startup", "interfaces", "runs", "backfill")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))

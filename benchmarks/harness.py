@@ -119,13 +119,14 @@ class Cost:
     """Peak resident memory of the Python driver, of any one Python worker, and of all processes together."""
 
 
-def command(*arguments: object, folder: Path, **environment: str) -> Cost:
+def command(*arguments: object, folder: Path, status: int = 0, **environment: str) -> Cost:
     """Runs a program of this environment to its end, watching its memory."""
     folder.mkdir(parents=True, exist_ok=True)
     programs = Path(sys.executable).parent
     variables = os.environ | {
         "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}",
         "PYTHONPATH": str(Path(__file__).parents[1]),
+        "MLFLOW_DISABLE_TELEMETRY": "true",
     }
     began, peaks = time.perf_counter(), (0, 0, 0)
     with (folder / "output").open("w+") as output, (folder / "errors").open("w") as errors:
@@ -144,7 +145,7 @@ def command(*arguments: object, folder: Path, **environment: str) -> Cost:
             with suppress(psutil.TimeoutExpired):
                 process.wait(0.5)
         output.seek(0)
-        if process.returncode:
+        if process.returncode != status:
             raise SystemExit(f"{arguments} failed; see {folder / 'errors'}")
         return Cost(time.perf_counter() - began, output.read(), *peaks)
 

@@ -1,38 +1,24 @@
-"""Whole `asofml run`s, each from a cold process, with the gates' share and peak memory."""
+"""Whole `asofml run`s of several kinds and sizes, each from a cold process. Arguments pick rows."""
 
 import json
 import sys
 from functools import partial
-from pathlib import Path
 
-from benchmarks.harness import command, fresh, row
-from benchmarks.tasks import events_project, flat_project
-
-
-def flights_project() -> Path:
-    command("asofml", "init", ".", folder=(folder := fresh("flights")))
-    return folder
-
+from benchmarks.harness import command, row
+from benchmarks.tasks import KINDS, events_project, flat_project
 
 PROJECTS = {
-    "flights": flights_project,
-    "5,000 rows": partial(flat_project, 5_000),
-    "5M rows": partial(flat_project, 5_000_000),
+    **{f"{kind}, {rows:,} rows": partial(flat_project, kind, rows) for rows in (2_000, 50_000) for kind in KINDS},
+    "flat, 5,000,000 rows": partial(flat_project, "flat", 5_000_000),
     "10M events": events_project,
 }
 
 if __name__ == "__main__":
-    row("task", "run", "gates", "share", "AUC", "driver MB", "all processes MB")
+    row("task", "run", "fit", "gates' share", "test score", "driver MB", "all processes MB")
     for name in sys.argv[1:] or PROJECTS:
         cost = command("asofml", "run", "task.yaml", "--json", folder=PROJECTS[name]())
         summary = json.loads(cost.output)
-        gates = summary["seconds"]["gates"]
-        row(
-            name,
-            cost.seconds,
-            gates,
-            f"{gates / cost.seconds:.0%}",
-            f"{summary['metrics']['auc']:.3f}",
-            cost.driver_mb,
-            cost.total_mb,
-        )
+        seconds, metrics = summary["seconds"], summary["metrics"]
+        score = next(f"{each} {metrics[each]:.3f}" for each in ("auc", "r2", "silhouette") if each in metrics)
+        share = f"{seconds['gates'] / cost.seconds:.0%}"
+        row(name, cost.seconds, seconds["fit"], share, score, cost.driver_mb, cost.total_mb)

@@ -16,7 +16,8 @@ from asofml.runs.records import Featured
 from asofml.runs.run import Run
 from asofml.task.model import Model
 from asofml.training.search import PurgedCrossValidator, in_fixed_order
-from benchmarks.harness import command, fresh, row, timed
+from benchmarks.harness import row, timed
+from benchmarks.tasks import flights_project
 
 GRIDS = {
     "linear": {"logistic_regression": {"regParam": [0.001, 0.01, 0.1], "elasticNetParam": [0.0, 0.5]}},
@@ -40,8 +41,7 @@ class Stock(CrossValidator):
 
 
 def main() -> None:
-    folder = fresh("search")
-    command("asofml", "init", ".", folder=folder)
+    folder = flights_project()
     os.environ["ASOFML_HOME"] = str(folder / "home")
     file = folder / "task.yaml"
     file.write_text(file.read_text().replace("{test: 30d}", "{test: 30d, train: 60d}"))
