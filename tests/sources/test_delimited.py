@@ -17,6 +17,8 @@ SAME = {
     "tabs": CLEAN.replace(",", "\t"),
     "pipes": CLEAN.replace(",", "|"),
     "a mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "mixed line ends": 'id,price,word\r\n1,1.5,"a b"\r\n2,,é\n3,1200.25,c\n',
+    "carriage returns": 'id,price,word\r1,1.5,"a b"\r2,,é\r3,1200.25,c\r',
     "a title": "Prices, as of March\n\n" + CLEAN,
     "a padded title": "\ufeffPrices,,\n,,\n" + CLEAN,
     "empty rows and columns": CLEAN.replace("\n", ",,\n") + "\n,,,,\n  \n",
@@ -41,6 +43,12 @@ def test_names_and_values_stay_text(project):
     names = ["id", "a.b (c)", "가격", "x`y", "'; drop --", "{{ 1 }}<script>"]
     project.write("rows.csv", ",".join(names) + '\n1,2,3,"two\nlines","say ""hi"", \\",../${HOME}\n')
     assert ingested(project, "rows.csv", names) == [(1, 2, 3, "two\nlines", 'say "hi", \\', "../${HOME}")]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_quoted_line_break_is_the_same_on_every_system(project, end):
+    project.write("rows.csv", 'id,note\n1,"a\nb"\n2,c\n'.replace("\n", end).encode())
+    assert ingested(project, "rows.csv", ["id", "note"]) == [(1, "a\nb"), (2, "c")]
 
 
 def test_columns_padded_with_blanks(project):
@@ -97,6 +105,7 @@ def test_a_long_identifier_keeps_its_digits(project):
     [
         ("id,v\n1,4\n2,5.5\n3,x\n4,\n", {"types": {"v": "int"}}, r"rows.csv.*'v' has 2 of 3 values.*'5.5', 'x'"),
         ("id,v\n" + "1,4\n" * 3000 + "2,n/a\n", {}, r"'v' has 1 of 3,001 values.*'n/a'.*`missing`"),
+        ("id,v\n1,$4.50\n2,€12\n3,7 %\n", {}, r"'v' holds numbers that .* have a unit: '\$4.50'.*`derive`"),
         ("id,v\n1,03/04/2024\n2,05/06/2024\n", {}, r"'v' can be read in two ways \('03/04/2024'.*`formats"),
         ('id,v\n1,"1,234"\n2,"5,678"\n', {}, "'1,234'.*`decimal"),
         ("id,v,w\n1,2,3\n4,5\n", {}, "rows.csv: a row does not have the header's 3 cells: 4,5"),

@@ -48,6 +48,8 @@ def dag(options: Namespace) -> None:
         failure = json.loads((run / "failure.json").read_text())
         kinds = {kind.exit_status: kind for kind in (InputError, GateError)}
         raise kinds.get(failure["exit_status"], AsofmlError)(failure["message"])
+    elif "AirflowTaskTimeout" in log.read_text():
+        raise AsofmlError(f"A stage took longer than `timeout: {task.timeout}`. Raise that in the task file.")
     else:
         raise AsofmlError(f"The DAG failed. See {log}.")
 

@@ -31,7 +31,9 @@ def stage_given(run: Run, rows: Callable[[], DataFrame], origin: str) -> int:
     with run.stage(Labelled) as stage:
         count = stage.write(rows().withColumn(ROW, F.monotonically_increasing_id())).count()
         if not count:
-            raise InputError(f"There are no rows {origin}.")
+            raise InputError(
+                f"There are no rows {origin}. Give a file with rows, or a time at which entities are active."
+            )
         stage.publish(
             Labelled(sides={"all": Period(rows=count)}, without_target=0, fingerprint=""), f"{count:,} given rows"
         )

@@ -165,6 +165,9 @@ class Run:
             # The JVM may be dead or the disk full, and the first error is the one to report.
             with suppress(Exception):
                 self._record_failure(stage, error)
+            if "No space left on device" in str(error):
+                places = f"in {self.home} and in the temporary folder"
+                raise AsofmlError(f"A disk is full. Make room {places}, and run this stage again.") from error
             raise
 
     def _previous_attempt(self, kind: type[Result]) -> str | None:

@@ -79,6 +79,7 @@ def _read(
         quote=dialect.quote,
         escape=dialect.escape,
         multiLine=whole,
+        **{"lineSep": dialect.line_end} if whole else {},
         columnPruning=False,
         columnNameOfCorruptRecord=_BROKEN,
         ignoreLeadingWhiteSpace=whole,
@@ -86,6 +87,9 @@ def _read(
     )
     own = {name: value for name, value in spec.options.items() if name.lower() not in _OWN_OPTIONS}
     frame = reader.options(**own).csv(paths).withColumn(_FILE, F.col("_metadata.file_name"))
+    if whole:
+        line_break = F.lit("\r" if dialect.line_end == "\r" else "\r\n")
+        frame = frame.withColumns({cell: F.replace(cell, line_break, F.lit("\n")) for cell in cells})
     last = F.col(cells[-1])
     # A quote that never closes swallows the lines after it. Read by lines, a cell's second line ends in a quote.
     delimiters = F.regexp_count(last, F.lit(re.escape(dialect.delimiter)))

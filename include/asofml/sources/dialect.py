@@ -29,6 +29,8 @@ class Dialect:
     above: tuple[tuple[str, ...], ...]
     """The records that are not data: any title, and the header line."""
     quoted: bool
+    line_end: str
+    """The last character of a line, so that CRLF and LF may be mixed."""
 
     def __str__(self) -> str:
         title = f", {len(self.above) - 1} line(s) above the header" if len(self.above) > 1 else ""
@@ -73,10 +75,12 @@ def sniff(sample: bytes, file: str, options: dict[str, str], names: list[str], m
     if not records:
         raise InputError(f"{file}: the file is empty. It needs a header line and rows.")
     if names:
-        has_header = (option(options, "header") or "").lower() == "true"
-        return Dialect(delimiter, quote, escape, tuple(names), tuple(records[:has_header]), quote in text)
-    at = _header_position(records, mentioned)
-    return Dialect(delimiter, quote, escape, records[at], tuple(records[: at + 1]), quote in text)
+        header, above = tuple(names), int((option(options, "header") or "").lower() == "true")
+    else:
+        at = _header_position(records, mentioned)
+        header, above = records[at], at + 1
+    line_end = "\r" if "\r" in text and "\n" not in text else "\n"
+    return Dialect(delimiter, quote, escape, header, tuple(records[:above]), quote in text, line_end)
 
 
 def _delimiter(text: str, mentioned: Collection[str]) -> str:

@@ -174,6 +174,11 @@ def _ambiguous(frame: DataFrame, cell: Cell, first: Reading, second: Reading, ad
 def _misfits(frame: DataFrame, cell: Cell, best: Reading, found: Profile) -> str:
     count = found.values - found.fits[best]
     shown = _examples(frame, cell, best.parse(cell.text).isNull())
+    if cell.is_open and not found.fits[best]:
+        return (
+            f"column '{cell.name}' holds numbers that are not plain, or have a unit: {shown}. Write "
+            f"`types: {{{cell.name}: string}}` to keep it as text, and take any number out of it with `derive`."
+        )
     if cell.wants_time or best.kind in ("date", "timestamp"):
         wanted, fix = f"a {best.name}" if found.fits[best] else "a time", "give the pattern in `formats`"
     else:

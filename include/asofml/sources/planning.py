@@ -111,7 +111,8 @@ class Planner:
         if not self._task.labels.generated and (
             late := self._lineage.of(self._own, name, key).roots & self._unknown_at_t
         ):
-            what = "the target" if late & self._target.roots else "`known_at`"
+            clock = "`known_at`" if self._task.sources[self._own].known_at else "the row's `time`"
+            what = "the target" if late & self._target.roots else clock
             raise self._task.error(
                 key,
                 f"'{name}' is not known when the prediction is made: {what} is made from '{min(late)[1]}'. "

@@ -32,8 +32,9 @@ _INTEGRAL_TYPES = ("tinyint", "smallint", "int", "bigint")
 
 
 def is_number_like(text: Column) -> Column:
-    """The first byte rules out most text, at a fraction of the pattern's cost."""
-    return (text < ":") & text.rlike(rf"^[+-]?(?:\d[\d.,]*|[.,]\d+){_EXPONENT}$")
+    """Amounts and percentages count too. The first byte rules out most text, at a fraction of the pattern's cost."""
+    digits = rf"[+-]?(?:\d[\d.,]*|[.,]\d+){_EXPONENT}"
+    return ((text < ":") | (text > "~")) & text.rlike(rf"^(?:-?\p{{Sc}} ?)?{digits}(?:\h?[\p{{Sc}}%])?$")
 
 
 def _whole(text: Column) -> Column:

@@ -116,7 +116,7 @@ class PurgedCrossValidator(CrossValidator):
             distinct = list({id(model): model for model in models.values()}.values())
             by_model = dict(zip(map(id, distinct), self._scorer(held_out, distinct), strict=True))
         scores = [by_model[id(models[position])] for position in range(len(self._grid))]
-        say("fit", f"fold {number} of {len(self._conditions)}: {len(scores)} candidates on {trained.rows:,} rows")
+        say("fit", f"fold {number} of {len(self._conditions)} is done, on {trained.rows:,} rows")
         undefined = (
             f"{self._task.modelling.main_metric} is undefined on its validation rows" if set(scores) == {None} else None
         )
