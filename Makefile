@@ -2,7 +2,7 @@ PYTHON ?= python3.11
 BIN := .venv/bin
 LAID_OUT := build/lint
 
-.PHONY: install demo test quick cluster lint bench
+.PHONY: install demo test quick lint bench
 
 install: .venv/installed
 
@@ -22,9 +22,6 @@ test: install
 
 quick: install
 	$(BIN)/pytest -m "not slow" tests/task tests/features tests/labels tests/registry tests/runs
-
-cluster: install
-	$(BIN)/pytest -m cluster
 
 lint: install
 	$(BIN)/ruff check .

@@ -30,13 +30,13 @@ def flights_project(rows: int = FLIGHTS) -> Path:
 
 
 def flat_project(kind: str, rows: int, candidates: dict | None = None) -> Path:
-    """Twelve numbers with gaps and four small categories, and more as the kind says. The target needs a product."""
+    """Twelve numbers with gaps and four small categories, or what the kind says. The target needs a product."""
     random, folder = np.random.default_rng(0), fresh(f"{kind}-{rows}".replace(" ", "-"))
-    numbers = random.normal(0, 1, (rows, 296 if kind == "300 features" else 12)).round(3)
+    numbers = random.normal(0, 1, (rows, {"300 features": 296, "narrow": 3}.get(kind, 12))).round(3)
     signal = numbers[:, 0] + numbers[:, 1] * numbers[:, 2] + random.normal(0, 1, rows)
     table = pd.DataFrame(np.where(random.random(numbers.shape) < 0.05, np.nan, numbers)).add_prefix("n")
     table["id"], labels = np.arange(rows), {"source": "rows", "id": "id"}
-    for at, size in enumerate((3, 8, 20, 50)):
+    for at, size in enumerate((3,) if kind == "narrow" else (3, 8, 20, 50)):
         table[f"c{at}"] = random.choice([f"value {each}" for each in range(size)], rows)
     if kind == "text":
         words = np.array([f"word{at}" for at in range(5000)])[random.zipf(1.3, (rows, 12)) % 5000]

@@ -45,7 +45,7 @@ def test_the_compose_file_refers_to_what_exists_and_opens_only_loopback(services
             assert all(f"\n  {command})" in script for command in commands)
 
 
-@pytest.mark.cluster
+@pytest.mark.slow
 def test_a_backfill_on_a_cluster_with_mlflow_on_postgresql_and_a_home_that_is_not_a_local_path(
     services, tmp_path, pytestconfig
 ):

@@ -2,17 +2,17 @@
 
 import shutil
 from pathlib import Path
+from typing import get_type_hints
 
 import psutil
 import pytest
 
 from asofml import AsofmlError
-from asofml.jobs import build_features, evaluate_model, fit_pipeline, register_model
+from asofml.jobs import build_features, evaluate_model, fit_pipeline, ingest_sources, register_model, split_labels
 from asofml.registry.store import Registry, registry
 from asofml.runs.environment import package_folder
 from asofml.runs.launch import launch_settings
 from asofml.runs.parallel import side_by_side
-from asofml.runs.records import Evaluated, Featured, Fitted
 from asofml.runs.run import Run
 from tests.project import Project
 from tests.servers import environment, free_port, process, until
@@ -61,16 +61,22 @@ def kill_while_writing(run, script, written, victim):
 
 
 @pytest.mark.parametrize(
-    ("victim", "script", "kind"), [("jvm", "build_features", Featured), ("driver", "fit_pipeline", Fitted)]
+    ("victim", "stage", "written"),
+    [
+        ("driver", ingest_sources.ingest, "tables/*/*/leases/*"),
+        ("jvm", split_labels.split, "runs/t/split/split/*/*"),
+        ("jvm", build_features.build, "runs/t/build/features/*/*"),
+        ("driver", fit_pipeline.fit, "runs/t/fit/fit/*/*"),
+        ("jvm", evaluate_model.evaluate, "runs/t/evaluate/evaluate/*/*"),
+    ],
+    ids=["ingest", "split", "features", "fit", "evaluate"],
 )
-def test_a_killed_stage_leaves_no_output_and_no_process(clean, victim, script, kind):
-    run = copy_of(clean, victim)
-    kill_while_writing(run, script, f"runs/t/{victim}/{kind.stage}/*/*", victim)
+def test_a_killed_stage_leaves_no_output_and_no_process(clean, victim, stage, written):
+    run, kind = copy_of(clean, stage.__name__), get_type_hints(stage)["return"]
+    kill_while_writing(run, stage.__module__.rpartition(".")[2], written, victim)
     with pytest.raises(AsofmlError, match="has published nothing"):
-        evaluate_model.evaluate(run)
-    for stage in (build_features.build, fit_pipeline.fit, evaluate_model.evaluate)[kind is Fitted :]:
-        stage(run)
-    assert run.result(Evaluated).metrics == pytest.approx(clean.result(Evaluated).metrics, abs=1e-12)
+        run.published(kind)
+    assert stage(run).model_dump(exclude={"groups"}) == clean.result(kind).model_dump(exclude={"groups"})
 
 
 def test_registration_survives_mlflow_going_away_and_a_twin_run(clean, monkeypatch):
