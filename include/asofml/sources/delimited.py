@@ -109,7 +109,7 @@ def _verified(frame: DataFrame, cells: list[str], dialect: Dialect, swallowed: C
     """Drops empty rows, titles and headers, stops on a row of the wrong length, and names the columns."""
     first = F.col(cells[0])
     unmarked = F.when(first.startswith("\ufeff"), F.substr(first, F.lit(2))).otherwise(first)
-    values = [F.nullif(F.trim(cell), F.lit("")) for cell in (unmarked, *cells[1:])]
+    values = [F.nullif(F.trim(cell), F.lit("")) for cell in (unmarked, *map(F.col, cells[1:]))]
     broken = F.col(_BROKEN).isNotNull()
     overflow = F.when(broken, F.col(_BROKEN).rlike(r"[^\s,;|\"\ufeff]")).otherwise(False)
     is_data = F.coalesce(*values).isNotNull() | overflow
