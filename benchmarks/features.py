@@ -1,6 +1,6 @@
 """Windows and lookups against their peers: one warm JVM, Parquet in and out, and the outputs compared.
 
-asofml and any peer that comes near it run twice and keep the better time. A peer is stopped once it is
+asofml and any peer that comes near it run three times and keep the best time. A peer is stopped once it is
 `PATIENCE` times slower, and is then shown as `>`. Arguments such as `lookups` or `windows/sparse` pick rows.
 """
 
@@ -87,14 +87,15 @@ def _require_equal(spark: SparkSession, name: str) -> None:
 def contest(spark: SparkSession, kind: str, shape: Shape) -> None:
     runs = {name: partial(_write, spark, name, method, shape) for name, method in CONTESTS[kind].items()}
     shape.paths(spark)
-    ours = min(timed(runs["asofml"]) for _ in range(2))
+    ours = min(timed(runs["asofml"]) for _ in range(3))
     limit = max(5, ours * PATIENCE.get(kind, {}).get(shape.name, USUAL_PATIENCE))
     cells, best = list[object](), limit
     for name, run in list(runs.items())[1:]:
         seconds = within(spark, limit, run)
         if seconds is not None:
             _require_equal(spark, name)
-            seconds = min(seconds, timed(run)) if seconds < min(1.15 * best, 2.5 * ours) else seconds
+            if seconds < min(1.3 * best, 3 * ours):
+                seconds = min(seconds, timed(run), timed(run))
             best = min(best, seconds)
         cells.append(seconds or f">{limit:.0f}")
     ratio = f"{'>' if best == limit else ''}{best / ours:.1f}x"

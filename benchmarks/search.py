@@ -46,7 +46,7 @@ def main() -> None:
     file = folder / "task.yaml"
     file.write_text(file.read_text().replace("{test: 30d}", "{test: 30d, train: 60d}"))
     task = asofml.load_task(file)
-    run = Run.begin(asofml.start_spark(task), task, cutoff_from(None, "UTC"))
+    run = Run.begin(asofml.start_spark(task, searches=True), task, cutoff_from(None, "UTC"))
     ingest_sources.ingest(run)
     labelled = split_labels.split(run)
     build_features.build(run)

@@ -45,6 +45,13 @@ def until(found, seconds=120, pause=0.5):
     return result
 
 
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 @contextmanager
 def process(command, log, **options):
     with Path(log).open("ab") as output:

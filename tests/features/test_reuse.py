@@ -19,9 +19,9 @@ def swept(monkeypatch):
     """(group, rows) for each pass of the engine over a timed source."""
     passes, honest = [], Engine._timed
 
-    def spy(engine, rows, names, *rest):
+    def spy(engine, rows, counted, names, *rest):
         passes.extend((name, rows.count()) for name in names)
-        return honest(engine, rows, names, *rest)
+        return honest(engine, rows, counted, names, *rest)
 
     monkeypatch.setattr(Engine, "_timed", spy)
     return passes

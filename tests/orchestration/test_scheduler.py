@@ -10,7 +10,7 @@ import pytest
 from asofml.cli.init import write_dag_files
 from tests.browser import browser_page
 from tests.project import Project
-from tests.servers import BIN, Airflow, environment, free_port, process, until
+from tests.servers import BIN, Airflow, environment, free_port, is_alive, process, until
 from tests.shop import TASK, write_shop
 
 pytestmark = pytest.mark.slow
@@ -81,4 +81,4 @@ def test_everything_listens_on_loopback_and_stops_cleanly(up):
     assert addresses == {"127.0.0.1"}
     server.terminate()
     assert server.wait(60) == 0
-    assert not [child for child in started if child.is_running() and child.status() != psutil.STATUS_ZOMBIE]
+    assert not [child for child in started if is_alive(child)]

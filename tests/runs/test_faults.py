@@ -1,6 +1,7 @@
 """Stages that are killed, and an MLflow that is away. After a retry the result is that of a clean run."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import get_type_hints
 
@@ -15,7 +16,7 @@ from asofml.runs.launch import launch_settings
 from asofml.runs.parallel import side_by_side
 from asofml.runs.run import Run
 from tests.project import Project
-from tests.servers import environment, free_port, process, until
+from tests.servers import environment, free_port, is_alive, process, until
 from tests.shop import TASK, write_shop
 
 pytestmark = pytest.mark.slow
@@ -35,6 +36,15 @@ def copy_of(run, name):
     return Run.open(run.spark, str(folder))
 
 
+def driver_of(jvm, script):
+    """Hadoop's short-lived `chmod`s are children too."""
+    for child in jvm.children():
+        with suppress(psutil.Error):
+            if child.name().startswith("python") and f"{script}.py" in " ".join(child.cmdline()):
+                return child
+    raise AssertionError("the job has no Python driver")
+
+
 def kill_while_writing(run, script, written, victim):
     """Starts a stage under spark-submit, and kills its JVM or its Python driver once a file matches `written`."""
     settings = [part for name, value in launch_settings(run.task).items() for part in ("--conf", f"{name}={value}")]
@@ -51,13 +61,9 @@ def kill_while_writing(run, script, written, victim):
     with process(command, Path(run.home, "log"), env=environment()) as jvm:
         until(lambda: set(Path(run.home).glob(written)) - before, pause=0.01)
         family = [jvm, *jvm.children(recursive=True)]
-        (
-            jvm
-            if victim == "jvm"
-            else next(each for each in jvm.children() if f"{script}.py" in " ".join(each.cmdline()))
-        ).kill()
+        (jvm if victim == "jvm" else driver_of(jvm, script)).kill()
         assert jvm.wait(30) != 0
-        until(lambda: not [each for each in family if each.is_running() and each.status() != psutil.STATUS_ZOMBIE], 15)
+        until(lambda: not [each for each in family if is_alive(each)], 15)
 
 
 @pytest.mark.parametrize(

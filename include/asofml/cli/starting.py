@@ -17,12 +17,12 @@ if TYPE_CHECKING:
     from asofml.runs.run import Run
 
 
-def spark_for(task: Task, *modules: str) -> "SparkSession":
+def spark_for(task: Task, *modules: str, searches: bool = False) -> "SparkSession":
     """Imports `modules`, which takes seconds, while the JVM starts."""
     from asofml.runs.session import start_spark
 
     with ThreadPoolExecutor(1) as pool:
-        starting = pool.submit(start_spark, task)
+        starting = pool.submit(start_spark, task, searches=searches)
         for module in modules:
             import_module(module)
         starting.result()
@@ -36,7 +36,7 @@ def begin(options: Namespace, *, training: bool = False) -> "Run":
         _ = task.modelling
     from asofml.runs.run import Run
 
-    return Run.begin(spark_for(task, "asofml.gates.suite"), task, cutoff)
+    return Run.begin(spark_for(task, "asofml.gates.suite", searches=training), task, cutoff)
 
 
 @contextmanager

@@ -89,7 +89,7 @@ class StageOperator(SparkSubmitOperator):
         cutoff, name = cutoff_of(context, task.timezone), run_name(run.dag_id, run.run_id)
         require_java()
         home = absolute(os.environ.get("ASOFML_HOME") or str(Path(self.task_file).parent / ".asofml"))
-        self.conf = launch_settings(task, make_archive=not self.upstream_task_ids)
+        self.conf = launch_settings(task, searches=self.task_id == "fit", make_archive=not self.upstream_task_ids)
         self.env_vars = process_environment() | {"ASOFML_HOME": home}
         arguments = {"--task": self.task_file, "--run": name, "--cutoff": cutoff.isoformat(), "--result": str(written)}
         self.application_args = [part for pair in arguments.items() for part in pair]

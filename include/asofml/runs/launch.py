@@ -13,8 +13,9 @@ from asofml.task.task import Task
 
 # A heap and a class space that start small grow only through full collections.
 _COLLECTOR = ("-XX:+UseParallelGC", "-XX:InitialRAMPercentage=10", "-XX:MetaspaceSize=512m")
-_SMALL_INPUT_BYTES = 8 * 2**20
-# On little data the optimising compiler costs more than it saves.
+_SMALL_INPUT_BYTES = 64 * 2**20
+# On little data the optimising compiler costs more than it saves. A search passes over its rows many times.
+_SMALL_SEARCH_BYTES = 8 * 2**20
 _QUICK_START = ("-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m")
 # Otherwise it is kept from the code that only plans queries, on which it would spend nearly half of its time.
 _ROWS_ONLY = (
@@ -33,11 +34,14 @@ def process_environment() -> dict[str, str]:
     return {"PATH": path, "PYSPARK_PYTHON": os.environ.get("PYSPARK_PYTHON", sys.executable)}
 
 
-def launch_settings(task: Task | None, *, small: bool = False, make_archive: bool = False) -> dict[str, str]:
+def launch_settings(
+    task: Task | None, *, small: bool = False, searches: bool = False, make_archive: bool = False
+) -> dict[str, str]:
     """These appear in the JVM's arguments, so the task's `spark.conf`, which may hold secrets, is not among them."""
     size = 0 if small else _input_bytes(task) if task else None
     small = size is not None and size < _SMALL_INPUT_BYTES
-    options = [*_COLLECTOR, *(_QUICK_START if small else _ROWS_ONLY)]
+    quick = size is not None and size < (_SMALL_SEARCH_BYTES if searches else _SMALL_INPUT_BYTES)
+    options = [*_COLLECTOR, *(_QUICK_START if quick else _ROWS_ONLY)]
     # An archive serves one class path only.
     if not (task and task.spark.jars):
         options += archive_options(make=make_archive)
@@ -47,8 +51,9 @@ def launch_settings(task: Task | None, *, small: bool = False, make_archive: boo
         "spark.driver.memory": (task and task.spark.memory) or _heap(small),
         "spark.driver.extraJavaOptions": " ".join(map(_quoted, options)),
     }
-    if small:
+    if quick:
         settings["spark.executor.defaultJavaOptions"] = " ".join(_QUICK_START)
+    if small:
         settings["spark.sql.shuffle.partitions"] = str(os.cpu_count() or 1)
     if size is not None and size < _TINY_INPUT_BYTES:
         settings |= _TINY

@@ -56,10 +56,10 @@ _ON_ONE_MACHINE = {
 }
 
 
-def start_spark(task: Task | None = None, *, small: bool = False) -> SparkSession:
-    """The process's session, started if there is none yet."""
+def start_spark(task: Task | None = None, *, small: bool = False, searches: bool = False) -> SparkSession:
+    """The process's session. If there is none yet, one is started that suits the task's input and the work ahead."""
     if SparkContext._active_spark_context is None:
-        _start(task, small)
+        _start(task, small, searches)
     spark = SparkSession.builder.getOrCreate()
     for name, value in task.spark.conf.items() if task else ():
         if name.startswith("spark.sql.") and spark.conf.isModifiable(name):
@@ -87,7 +87,7 @@ def _is_alive(spark: SparkSession) -> bool:
     return process is None or process.poll() is None
 
 
-def _start(task: Task | None, small: bool) -> None:
+def _start(task: Task | None, small: bool, searches: bool) -> None:
     os.environ.update(process_environment())
     if not debugging():
         for noisy in _NOISY:
@@ -97,7 +97,7 @@ def _start(task: Task | None, small: bool) -> None:
         SparkContext._ensure_initialized()
     else:
         master = os.environ.get("ASOFML_SPARK_MASTER") or own.get("spark.master", "local[*]")
-        _launch(launch_settings(task, small=small) | {"spark.master": master})
+        _launch(launch_settings(task, small=small, searches=searches) | {"spark.master": master})
     conf = SparkConf()
     local = (conf.get("spark.master") or "").startswith("local")
     if local:
