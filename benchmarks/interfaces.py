@@ -24,6 +24,7 @@ INTERFACES = {
     "check": (("asofml", "check", "task.yaml"), False),
     "Python": (("python", "-c", NOTEBOOK), False),
 }
+AT_SCALE = ("run", "score", "features")
 
 
 def cost_of(interface: str, folder: Path) -> Cost:
@@ -36,8 +37,7 @@ if __name__ == "__main__":
     row("flights", *INTERFACES, "gates' share of run", "driver MB", "all processes MB")
     for rows in map(int, sys.argv[1:] or (2_000, FLIGHTS, 10 * FLIGHTS)):
         folder = flights_project(rows)
-        # What the DAG adds to a run does not grow with the rows.
-        costs = {name: cost_of(name, folder) for name in INTERFACES if name != "dag" or rows <= FLIGHTS}
+        costs = {name: cost_of(name, folder) for name in (INTERFACES if rows <= FLIGHTS else AT_SCALE)}
         run = costs["run"]
         share = f"{json.loads(run.output)['seconds']['gates'] / run.seconds:.0%}"
         seconds = (costs[name].seconds if name in costs else "" for name in INTERFACES)

@@ -9,7 +9,6 @@ from benchmarks.tasks import KINDS, events_project, flat_project
 
 PROJECTS = {
     **{f"{kind}, 2,000 rows": partial(flat_project, kind, 2_000) for kind in KINDS},
-    **{f"{kind}, 50,000 rows": partial(flat_project, kind, 50_000) for kind in KINDS[1:4]},
     **{f"narrow, {rows:,} rows": partial(flat_project, "narrow", rows) for rows in (5_000, 5_000_000)},
     "10M events": events_project,
 }

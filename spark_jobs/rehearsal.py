@@ -15,7 +15,7 @@ from asofml.runs.storage import Storage
 from asofml.sources.history import Clock, with_outcomes
 from asofml.sources.ingest import Sources
 from asofml.sources.raw import Raw
-from asofml.sources.shaping import quickly_or_carefully
+from asofml.sources.shaping import quickly_or_carefully, verify
 from asofml.sources.snapshots import as_snapshot
 from asofml.sources.typed import Findings
 from asofml.sql.columns import ASKED, KEEP
@@ -37,7 +37,7 @@ def rehearse(spark: SparkSession, task: Task) -> tuple[Task, Plan, dict[str, dic
                 frame, found = prepare(raw, complete)
                 # Stored files are typed already, and may be huge. Text is read to its end, to verify what was guessed.
                 if raw.textual:
-                    frame.write.format("noop").mode("overwrite").save()
+                    verify(frame)
                 return frame, found
 
             raw, spec = sources.raws[name], task.sources[name]

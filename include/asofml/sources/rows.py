@@ -9,7 +9,7 @@ from asofml.runs.snapshot import Snapshots
 from asofml.sources.mentions import mentioned
 from asofml.sources.raw import Raw
 from asofml.sources.readers import open_source
-from asofml.sources.shaping import quickly_or_carefully, shape
+from asofml.sources.shaping import quickly_or_carefully, shape, verify
 from asofml.sql.columns import PREDICT_AT, find, type_of, unique
 from asofml.sql.expressions import named, reads
 from asofml.task.plan import Plan
@@ -66,11 +66,13 @@ def shape_rows(task: Task, plan: Plan, raw: Raw, snapshots: Snapshots, trained_o
         types |= {PREDICT_AT: "timestamp"} if given else {}
     task, usual = _with_source(task, spec.model_copy(update={"types": types})), trained_on.detected
 
-    def work(raw: Raw, _complete: bool) -> DataFrame:
+    def work(raw: Raw, complete: bool) -> DataFrame:
         try:
-            rows, _ = shape(task, labels.source, raw, unique(wanted), snapshots, complete=True, usual=usual)
+            rows, _ = shape(task, labels.source, raw, unique(wanted), snapshots, complete=complete, usual=usual)
         except InputError as error:
             raise InputError(str(error) if raw.place in str(error) else f"{raw.place}: {error}") from None
+        if not complete:
+            verify(rows)
         return rows
 
-    return quickly_or_carefully(raw.carefully(), "the rows", work)
+    return quickly_or_carefully(raw, "the rows", work, sample_first=bool(raw.textual))

@@ -92,6 +92,11 @@ def shape(
     return frame, typist.findings
 
 
+def verify(frame: DataFrame) -> None:
+    """Reads the rows to their end and keeps nothing, so that one which disagrees with a sample raises now."""
+    frame.write.format("noop").mode("overwrite").save()
+
+
 def quickly_or_carefully(raw: Raw, owner: str, work: Callable[[Raw, bool], T], *, sample_first: bool = True) -> T:
     """Calls `work(raw, complete)` trusting a sample, and again on all rows if some row disagrees with it.
 
