@@ -25,7 +25,7 @@ def flat(spark: SparkSession) -> tuple[DataFrame, DataFrame]:
 
 
 def flights(spark: SparkSession) -> tuple[DataFrame, DataFrame]:
-    """Flights become known out of order, so the windows need a join. Whole hours are summed first to keep it small."""
+    """Flights become known out of order, so the windows need a join."""
 
     def read(name: str) -> DataFrame:
         return spark.read.csv(f"data/{name}.csv", header=True, inferSchema=True, nullValue="NA")
